@@ -4,7 +4,7 @@ use crate::fit::{Fit, Wave, dot};
 use crate::zero::Zero;
 use crate::{Sinusoids, Spectrum};
 use spi_core::patterns::{Patterns, Separable, Waves, check_indices};
-use spi_core::{Error, LinearOperator, Result, Stack, check, vector};
+use spi_core::{Error, LinearOperator, Result, Stack, check, parallel, vector, vectorized};
 use std::f32::consts::FRAC_PI_2;
 use std::sync::Arc;
 
@@ -36,6 +36,7 @@ pub struct Demodulator {
     /// 1 / a, if the last coefficient is the missing zero frequency.
     mean_from_zero: Option<f32>,
     groups: Vec<Group>,
+    runs: Vec<Run>,
     /// Group by group: a reading's place, and what it adds to the group's coefficients.
     places: Vec<u32>,
     weights: Vec<[f32; 4]>,
@@ -48,6 +49,31 @@ struct Group {
     readings: u32,
     coefficients: u32,
     cycles_per_pixel: f32,
+}
+
+/// Neighbouring groups that are all like `group` in their counts.
+#[derive(Debug, Clone, Copy)]
+struct Run {
+    group: Group,
+    len: usize,
+    /// Its first weight and its first coefficient.
+    tap: usize,
+    coefficient: usize,
+}
+
+impl Run {
+    fn list(groups: &[Group]) -> Vec<Self> {
+        let alike =
+            |a: &Group, b: &Group| (a.readings, a.coefficients) == (b.readings, b.coefficients);
+        let (mut tap, mut coefficient) = (0, 0);
+        let run = |groups: &[Group]| {
+            let run = Self { group: groups[0], len: groups.len(), tap, coefficient };
+            tap += run.len * run.group.readings as usize;
+            coefficient += run.len * run.group.coefficients as usize;
+            run
+        };
+        groups.chunk_by(alike).map(run).collect()
+    }
 }
 
 impl Demodulator {
@@ -83,7 +109,7 @@ impl Demodulator {
                 for (row, k) in rows.iter_mut().zip((0..4).filter(|&k| cells[k].is_some())) {
                     row[k] = 1.0;
                 }
-                cells.into_iter().flatten().for_each(|cell| spectrum.push_cell(cell));
+                spectrum.push_group(cells);
             } else {
                 rows[..fit.directions.len()].copy_from_slice(&fit.directions);
                 fit.directions.iter().for_each(|&parts| spectrum.push_combination(cells, parts));
@@ -108,6 +134,7 @@ impl Demodulator {
             return Err(Error::invalid("patterns", "every pattern that was read is blank"));
         }
         Ok(Self {
+            runs: Run::list(&groups),
             spectrum: Arc::new(spectrum),
             zero: Arc::new(Zero::new(patterns, shown)),
             needs_zero: fit.needs_zero || mean_from_zero.is_some(),
@@ -161,28 +188,41 @@ impl Demodulator {
         // Where the zero level cancels, any reading will do to keep the sums small.
         let zero =
             if self.needs_zero { self.zero.of(readings) } else { readings[readings.len() / 2] };
-        let (mut taps, mut done) = (0, 0);
-        for group in &self.groups {
-            // Whole groups take a loop of known length.
-            let (places, weights) = (&self.places[taps..], &self.weights[taps..]);
-            let sums = match group.readings as usize {
-                4 => weighted_sum(readings, zero, &places[..4], &weights[..4]),
-                6 => weighted_sum(readings, zero, &places[..6], &weights[..6]),
-                8 => weighted_sum(readings, zero, &places[..8], &weights[..8]),
-                count => weighted_sum(readings, zero, &places[..count], weights),
-            };
-            // The next group overwrites what this one does not fill.
-            match coefficients[done..].first_chunk_mut() {
-                Some(four) => *four = sums,
-                None => coefficients[done..].iter_mut().zip(sums).for_each(|(c, sum)| *c = sum),
-            }
-            taps += group.readings as usize;
-            done += group.coefficients as usize;
-        }
-        if let Some(factor) = self.mean_from_zero {
-            coefficients[done] = zero * factor;
+        self.demodulate_runs(&self.runs, readings, zero, coefficients);
+        if let (Some(factor), Some(mean)) = (self.mean_from_zero, coefficients.last_mut()) {
+            *mean = zero * factor;
         }
         Ok(())
+    }
+
+    /// `coefficients` begins with those of the first of `runs`.
+    fn demodulate_runs(&self, runs: &[Run], readings: &[f32], zero: f32, coefficients: &mut [f32]) {
+        let first = runs[0].coefficient;
+        if runs.len() > 1
+            && parallel::worthwhile(coefficients.len())
+            && rayon::current_thread_index().is_some()
+        {
+            let (early, late) = runs.split_at(runs.len() / 2);
+            let (head, tail) = coefficients.split_at_mut(late[0].coefficient - first);
+            rayon::join(
+                || self.demodulate_runs(early, readings, zero, head),
+                || self.demodulate_runs(late, readings, zero, tail),
+            );
+            return;
+        }
+        vectorized!(for &Run { group, len, tap, coefficient } in runs {
+            let (count, size) = (group.readings as usize, group.coefficients as usize);
+            let taps = (&self.places[tap..], &self.weights[tap..]);
+            let out = &mut coefficients[coefficient - first..][..len * size];
+            // Whole groups take loops of known length.
+            match (count, size) {
+                (_, 0) => {}
+                (4, 4) => weighted_sums(readings, zero, taps, [4, 4], out),
+                (6, 4) => weighted_sums(readings, zero, taps, [6, 4], out),
+                (8, 4) => weighted_sums(readings, zero, taps, [8, 4], out),
+                _ => weighted_sums(readings, zero, taps, [count, size], out),
+            }
+        });
     }
 
     /// The inverse transform of one capture, with zeros for the frequencies that were not read.
@@ -198,14 +238,24 @@ impl Demodulator {
     }
 }
 
+/// Fills `out` with `size` coefficients for each `count` places and weights.
 #[inline(always)]
-fn weighted_sum(readings: &[f32], zero: f32, places: &[u32], weights: &[[f32; 4]]) -> [f32; 4] {
-    let mut sums = [0.0; 4];
-    for (&place, weights) in places.iter().zip(weights) {
-        let reading = readings[place as usize] - zero;
-        for k in 0..4 {
-            sums[k] += weights[k] * reading;
+fn weighted_sums(
+    readings: &[f32],
+    zero: f32,
+    (places, weights): (&[u32], &[[f32; 4]]),
+    [count, size]: [usize; 2],
+    out: &mut [f32],
+) {
+    let groups = places.chunks_exact(count).zip(weights.chunks_exact(count));
+    for (out, (places, weights)) in out.chunks_exact_mut(size).zip(groups) {
+        let mut sums = [0.0; 4];
+        for (&place, weights) in places.iter().zip(weights) {
+            let reading = readings[place as usize] - zero;
+            for k in 0..4 {
+                sums[k] += weights[k] * reading;
+            }
         }
+        out.copy_from_slice(&sums[..size]);
     }
-    sums
 }

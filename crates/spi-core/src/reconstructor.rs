@@ -150,9 +150,9 @@ pub struct Control<'a> {
 }
 
 impl<'a> Control<'a> {
-    /// Stops at the first step that ends after `deadline`.
-    pub fn with_deadline(mut self, deadline: Instant) -> Self {
-        self.deadline = Some(deadline);
+    /// Stops at the first step that ends after `deadline`, if there is one.
+    pub fn with_deadline(mut self, deadline: impl Into<Option<Instant>>) -> Self {
+        self.deadline = deadline.into();
         self
     }
 

@@ -60,20 +60,34 @@ pub fn store<S: Simd>(values: &mut [f32], at: usize, vector: S::f32s) {
 }
 
 /// Zeroed `f32` storage that starts on a cache line, so that no whole vector straddles two.
-#[derive(Debug, Clone, Default)]
+///
+/// The system provides the zeros, so a large buffer takes no memory until it is used.
+#[derive(Debug, Default)]
 pub struct Aligned {
-    lines: Vec<Line>,
-    len: usize,
+    /// Padding up to `start`, then the values.
+    storage: Vec<f32>,
+    start: usize,
 }
-
-#[derive(Debug, Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(64))]
-struct Line([f32; 16]);
 
 impl Aligned {
     /// `len` zeros.
     pub fn zeros(len: usize) -> Self {
-        Self { lines: vec![Line([0.0; 16]); len.div_ceil(16)], len }
+        const LINE_BYTES: usize = 64;
+        let mut storage = vec![0.0f32; len + LINE_BYTES / size_of::<f32>()];
+        let start = storage.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<f32>();
+        storage.truncate(start + len);
+        Self { storage, start }
+    }
+}
+
+impl Clone for Aligned {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeros(self.len());
+        // A buffer that was never used stays without memory.
+        if self.iter().any(|value| value.to_bits() != 0) {
+            copy.copy_from_slice(self);
+        }
+        copy
     }
 }
 
@@ -82,13 +96,13 @@ impl std::ops::Deref for Aligned {
 
     #[inline(always)]
     fn deref(&self) -> &[f32] {
-        &bytemuck::cast_slice(&self.lines)[..self.len]
+        &self.storage[self.start..]
     }
 }
 
 impl std::ops::DerefMut for Aligned {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [f32] {
-        &mut bytemuck::cast_slice_mut(&mut self.lines)[..self.len]
+        &mut self.storage[self.start..]
     }
 }

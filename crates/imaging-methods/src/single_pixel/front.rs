@@ -110,7 +110,10 @@ impl FrontEnd {
     pub fn convert(&mut self, raw: &[f32], readings: &mut [f32]) -> Result<()> {
         check::length("readings", raw, self.raw_len)?;
         check::length("converted readings", readings, self.operator.reading_shape().len())?;
-        check::finite("readings", raw)?;
+        // The demodulator checks what it is given.
+        if self.paired || !matches!(self.merge, Merge::Phases(_)) {
+            check::finite("readings", raw)?;
+        }
         let subtract = |differences: &mut [f32]| {
             let pairs = differences.iter_mut().zip(raw.as_chunks::<2>().0);
             spi_core::vectorized!(pairs.for_each(|(difference, [on, off])| *difference = on - off))

@@ -3,7 +3,7 @@
 use super::{Camera, FrontEnd};
 use cs_solvers::stills::NoiseGauge;
 use rayon::prelude::*;
-use spi_core::{Control, Reconstructor, Report, Result, Shape, Stop};
+use spi_core::{Control, Reconstructor, Report, Result, Shape, Stop, parallel};
 
 /// Makes one more solver for the front end's operator.
 pub(super) type Factory = Box<dyn FnMut(&NoiseGauge) -> Result<Box<dyn Reconstructor>> + Send>;
@@ -84,7 +84,7 @@ impl Reconstructor for Pipeline {
         scene: &mut [f32],
         control: &mut Control,
     ) -> Result<Report> {
-        self.workers[0].run(readings, scene, control)
+        parallel::enter(readings.len(), || self.workers[0].run(readings, scene, control))
     }
 
     fn batch_len(&self) -> usize {
@@ -120,8 +120,7 @@ impl Reconstructor for Pipeline {
                 .zip(reports[first..end].par_chunks_mut(share));
             jobs.zip(&mut self.workers).try_for_each(
                 |(((readings, scenes), reports), worker)| {
-                    let mut control =
-                        deadline.into_iter().fold(Control::default(), Control::with_deadline);
+                    let mut control = Control::default().with_deadline(deadline);
                     let captures = readings.chunks(count).zip(scenes.chunks_mut(pixels));
                     captures.zip(reports).try_for_each(|((raw, scene), report)| {
                         worker.run(raw, scene, &mut control).map(|done| *report = done)

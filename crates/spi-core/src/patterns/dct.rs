@@ -1,9 +1,8 @@
 //! Cosine patterns, by fast transform.
 
 use super::order::zig_zag;
-use super::{
-    Grid, Patterns, Separable, Term, Waves, check_count, gather, pattern_shape, pick, scatter,
-};
+use super::places::{gather, scatter};
+use super::{Grid, Patterns, Separable, Term, Waves, check_count, pattern_shape, pick};
 use crate::{LinearOperator, Result, Shape};
 
 /// DCT-II patterns of any size, in JPEG's zig-zag order, and the camera that shows them.

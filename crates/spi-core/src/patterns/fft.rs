@@ -59,7 +59,10 @@ impl Axis {
                 }
             }
         }
-        let feeds = (0..len).filter_map(|place| Some((place, feeds[place]?))).collect();
+        let mut feeds: Vec<Feed> =
+            (0..len).filter_map(|place| Some((place, feeds[place]?))).collect();
+        // Inputs f and n − f read the same rows.
+        feeds.sort_by_key(|&(place, _)| place.min(len - place));
         let gammas = taps.iter().map(|&(_, gamma)| gamma).collect();
         Self { fft: FftPlanner::new().plan_fft_forward(len), waves, gammas, feeds }
     }

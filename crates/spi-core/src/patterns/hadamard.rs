@@ -1,9 +1,8 @@
 //! Hadamard patterns, by fast transform.
 
 use super::order::{natural, sequency};
-use super::{
-    Grid, Order, Patterns, Term, check_count, gather, pattern_shape, pick, scatter, walsh,
-};
+use super::places::{copy, gather, gather_strided, scatter, scatter_strided};
+use super::{Grid, Order, Patterns, Term, check_count, pattern_shape, pick, walsh};
 use crate::random::Random;
 use crate::{Error, LinearOperator, Result, Shape, vectorized};
 use std::sync::Arc;
@@ -26,6 +25,8 @@ pub struct Hadamard {
     rows: Vec<u32>,
     /// Each pixel's column of that matrix, if they are scrambled.
     columns: Option<Arc<[u32]>>,
+    /// Whether `rows` are in sequency order, and too many for the cache.
+    strided: bool,
     gram: Vec<f32>,
 }
 
@@ -40,7 +41,8 @@ impl Hadamard {
             );
             return Err(Error::invalid("patterns", problem));
         }
-        Ok(Self::with_rows(scene, order.rows(scene), None))
+        let strided = order == Order::Sequency && scene.len() > 1 << 13;
+        Ok(Self { strided, ..Self::with_rows(scene, order.rows(scene), None) })
     }
 
     /// The whole basis with its rows and pixels shuffled, for any size. The all-on pattern is first.
@@ -61,16 +63,20 @@ impl Hadamard {
     /// The first `count` patterns.
     pub fn first(&self, count: usize) -> Result<Self> {
         check_count(count, self.rows.len())?;
-        Ok(Self::with_rows(self.scene, self.rows[..count].to_vec(), self.columns.clone()))
+        Ok(self.subset(self.rows[..count].to_vec()))
     }
 
     /// The patterns at `indices`, which must all differ, in that order.
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
-        Ok(Self::with_rows(self.scene, pick(&self.rows, indices)?, self.columns.clone()))
+        Ok(self.subset(pick(&self.rows, indices)?))
+    }
+
+    fn subset(&self, rows: Vec<u32>) -> Self {
+        Self { strided: self.strided, ..Self::with_rows(self.scene, rows, self.columns.clone()) }
     }
 
     fn with_rows(scene: Shape, rows: Vec<u32>, columns: Option<Arc<[u32]>>) -> Self {
-        Self { gram: vec![scene.len() as f32; rows.len()], scene, rows, columns }
+        Self { gram: vec![scene.len() as f32; rows.len()], scene, rows, columns, strided: false }
     }
 }
 
@@ -114,9 +120,10 @@ impl LinearOperator for Hadamard {
         let spectrum = &mut scratch[..self.scratch_len()];
         match &self.columns {
             Some(columns) => scatter(scene, columns, spectrum),
-            None => spectrum.copy_from_slice(scene),
+            None => copy(scene, spectrum),
         }
         walsh::transform(spectrum);
+        let gather = if self.strided { gather_strided } else { gather };
         gather(spectrum, &self.rows, readings);
         Ok(())
     }
@@ -125,6 +132,7 @@ impl LinearOperator for Hadamard {
         self.check_lengths(scene, readings, scratch)?;
         let scratch = &mut scratch[..self.scratch_len()];
         let spectrum = if self.columns.is_some() { &mut *scratch } else { &mut *scene };
+        let scatter = if self.strided { scatter_strided } else { scatter };
         scatter(readings, &self.rows, spectrum);
         walsh::transform(spectrum);
         if let Some(columns) = &self.columns {

@@ -20,6 +20,7 @@ mod fft;
 mod grid;
 mod hadamard;
 mod order;
+mod places;
 mod product;
 mod seeded;
 mod separable;
@@ -33,7 +34,7 @@ pub use grid::{Grid, Term};
 pub use hadamard::Hadamard;
 pub use order::Order;
 #[doc(hidden)]
-pub use product::product;
+pub use product::{Mirror, product};
 pub use seeded::RandomPatterns;
 pub use separable::{Separable, Waves};
 
@@ -148,19 +149,4 @@ fn pick(rows: &[u32], indices: &[usize]) -> Result<Vec<u32>> {
 /// whose threads may have to wake.
 fn work(values: usize) -> usize {
     if rayon::current_thread_index().is_some() { values } else { values / 8 }
-}
-
-/// Sets `picked[k] = all[places[k]]`.
-fn gather(all: &[f32], places: &[u32], picked: &mut [f32]) {
-    for (value, &place) in picked.iter_mut().zip(places) {
-        *value = all[place as usize];
-    }
-}
-
-/// The transpose of [`gather`], for places that all differ.
-fn scatter(picked: &[f32], places: &[u32], all: &mut [f32]) {
-    all.fill(0.0);
-    for (&value, &place) in picked.iter().zip(places) {
-        all[place as usize] = value;
-    }
 }

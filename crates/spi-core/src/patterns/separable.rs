@@ -1,15 +1,16 @@
 //! Two-dimensional cosine and real Fourier transforms, cut to a band of low frequencies.
 
 use super::fft::Axis;
-use super::product::product;
+use super::product::{Mirror, product};
 use super::{Grid, Term, pattern_shape};
 use crate::simd::Aligned;
 use crate::{Error, Result, Shape, check};
 use std::f64::consts::PI;
 use std::sync::Arc;
 
-/// Up to this many waves on each axis, matrix products beat FFTs.
-const MOST_WAVES_BY_PRODUCT: usize = 72;
+/// Up to this many waves on each axis, matrix products beat FFTs; and those whose length has a large prime factor.
+const MOST_WAVES_BY_PRODUCT: usize = 96;
+const MOST_WAVES_BY_PRODUCT_IF_ROUGH: usize = 320;
 
 /// An orthogonal family of n waves of amplitude 1 on the samples t = 0, …, n − 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -93,7 +94,9 @@ impl Separable {
             return Err(Error::invalid("band", format!("{band} does not fit in {scene}")));
         }
         let axes = [(scene.height, band.height), (scene.width, band.width)];
-        let engine = if band.height.max(band.width) <= MOST_WAVES_BY_PRODUCT {
+        let rough = is_rough(scene.height) || is_rough(scene.width);
+        let most = if rough { MOST_WAVES_BY_PRODUCT_IF_ROUGH } else { MOST_WAVES_BY_PRODUCT };
+        let engine = if band.height.max(band.width) <= most {
             Engine::Products(axes.map(|(len, count)| Table::new(waves, len, count)))
         } else {
             Engine::Ffts(axes.map(|(len, count)| Axis::new(waves, len, count)))
@@ -148,8 +151,8 @@ impl Separable {
         let halfway = &mut halfway[..self.band.height * self.scene.width];
         match &*self.engine {
             Engine::Products([down, across]) => {
-                product(&down.rows, scene, halfway, self.scene.width, None);
-                product(halfway, &across.columns, band, self.band.width, None);
+                product((&down.rows, None), scene, halfway, self.scene.width, Mirror::LeftRows);
+                product((halfway, None), &across.columns, band, self.band.width, Mirror::Plain);
             }
             Engine::Ffts([down, across]) => {
                 down.analyse(scene, halfway, buffers);
@@ -167,8 +170,14 @@ impl Separable {
         match &*self.engine {
             Engine::Products([down, across]) => {
                 let halfway = &mut halfway[..self.band.height * self.scene.width];
-                product(band, &across.rows, halfway, self.scene.width, None);
-                product(&down.columns, halfway, scene, self.scene.width, None);
+                product((band, None), &across.rows, halfway, self.scene.width, Mirror::RightRows);
+                product(
+                    (&down.columns, None),
+                    halfway,
+                    scene,
+                    self.scene.width,
+                    Mirror::LeftColumns,
+                );
             }
             Engine::Ffts([down, across]) => {
                 let halfway = &mut halfway[..self.band.width * self.scene.height];
@@ -185,4 +194,14 @@ impl Separable {
         let needed = self.scratch_len();
         check::length("scratch", &scratch[..scratch.len().min(needed)], needed)
     }
+}
+
+/// Whether `len` has a prime factor above 31, for which the FFT has no kernel of its own.
+fn is_rough(mut len: usize) -> bool {
+    for factor in 2..=31 {
+        while len.is_multiple_of(factor) {
+            len /= factor;
+        }
+    }
+    len > 1
 }

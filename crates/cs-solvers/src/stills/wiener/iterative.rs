@@ -159,7 +159,7 @@ impl Iterative {
         // Four sums for each band, so that neighbours do not wait for each other.
         let (mut sums, bands) = ([[0.0f64; 4]; BINS + 1], &*self.bands);
         self.cosines.each(|k, value, energy| {
-            sums[bands[k] as usize][k % 4] += f64::from(*value * *value / energy);
+            sums[bands[k] as usize][k % 4] += f64::from(*value * *value * energy.recip());
         });
         Ok(sums.map(|sums| sums.iter().sum::<f64>() as f32))
     }

@@ -17,6 +17,7 @@ use likelihood::{Level, Likelihood};
 use spi_core::simd::Aligned;
 use spi_core::{
     Control, LinearOperator, Noise, Reconstructor, Report, Result, Shape, Stop, parallel, vector,
+    vectorized,
 };
 use staircase::Staircase;
 use std::sync::Arc;
@@ -242,9 +243,11 @@ impl WienerSolver {
             }
         }
         let gauged = self.gauge.as_ref().and_then(NoiseGauge::get).map(|sigma| sigma / unit);
+        let whole_basis = sensor.gram.is_some() && matches!(clean, Some(Clean::Exact(_)));
         let quiet = match (known.or(gauged), &clean) {
             (Some(sigma), Some(_)) => sigma == 0.0,
             (None, Some(Clean::Staircase(staircase))) => !staircase.suspects_noise(),
+            (None, _) if whole_basis => is_smooth(scene, sensor.scene),
             _ => false,
         };
         if quiet {
@@ -263,7 +266,6 @@ impl WienerSolver {
         let level = match known.or(gauged.filter(|&sigma| likelihood.allows(&energies, sigma))) {
             Some(sigma) => likelihood.given(&energies, sigma),
             None => {
-                let whole_basis = sensor.gram.is_some() && matches!(clean, Some(Clean::Exact(_)));
                 let level = likelihood.estimate(&energies);
                 if whole_basis && level.sigma < GRAIN { Level::default() } else { level }
             }
@@ -282,6 +284,26 @@ impl WienerSolver {
         }
         Ok((report, level))
     }
+}
+
+/// Whether white noise on `picture`, whose mean is zero, must be below [`GRAIN`]. The filter
+/// (1, −2, 1) ⊗ (1, −2, 1) / 6 passes all of such noise, and some rows are enough to see it.
+fn is_smooth(picture: &[f32], Shape { height, width, .. }: Shape) -> bool {
+    const SAMPLES: usize = 1024;
+    if height < 3 || width < 3 {
+        return false;
+    }
+    let (mut energy, mut count) = (0.0, 0);
+    let step = ((height - 2) * (width - 2) / SAMPLES).max(1);
+    vectorized!(for rows in picture.windows(3 * width).step_by(step * width) {
+        let down = |j: usize| rows[j] - 2.0 * rows[width + j] + rows[2 * width + j];
+        energy +=
+            (2..width).map(|j| (down(j - 2) - 2.0 * down(j - 1) + down(j)).powi(2)).sum::<f32>();
+        count += width - 2;
+    });
+    // The margin is three standard errors.
+    let margin = 1.0 + 4.0 / (count as f32).sqrt();
+    margin * (energy / count as f32).sqrt() / 6.0 < GRAIN * vector::rms(picture)
 }
 
 /// Turns the picture of the centred readings into that of the readings.

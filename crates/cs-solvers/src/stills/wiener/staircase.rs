@@ -9,7 +9,7 @@ use super::likelihood::Likelihood;
 use super::pool::{Pool, Value};
 use super::prior;
 use crate::stills::factor::Symmetric;
-use spi_core::patterns::{Grid, Separable, Term, Waves, product};
+use spi_core::patterns::{Grid, Mirror, Separable, Term, Waves, product};
 use spi_core::simd::Aligned;
 use spi_core::{Result, Shape, vector};
 use std::sync::Arc;
@@ -36,6 +36,7 @@ struct Model {
     /// L⁻¹, M⁻ᵀ, and what turns Z into a picture from the left and from the right.
     whiten: [Aligned; 2],
     paint: [Aligned; 2],
+    mirrors: [Mirror; 2],
     pool: Pool,
     likelihood: Likelihood,
 }
@@ -65,8 +66,9 @@ impl Staircase {
         let (mut halfway, mut expected) =
             (Aligned::zeros(rows * scene.width.max(width)), vec![0.0; rows * width]);
         let wide = &mut halfway[..rows * scene.width];
-        product(&down.reach, variances, wide, scene.width, None);
-        product(wide, &transposed(&across.reach, scene.width), &mut expected, width, None);
+        product((&down.reach, None), variances, wide, scene.width, Mirror::Plain);
+        let reach = transposed(&across.reach, scene.width);
+        product((wide, None), &reach, &mut expected, width, Mirror::Plain);
         let (mut mask, mut values) = (Aligned::zeros(rows * width), Vec::new());
         for (i, j) in (0..rows).flat_map(|i| (0..lengths[i]).map(move |j| (i, j))) {
             let (place, noise) = (i * width + j, down.noise[i] * across.noise[j]);
@@ -81,6 +83,8 @@ impl Staircase {
         let model = Model {
             whiten: [down.whiten, transposed(&across.whiten, width)],
             paint: [transposed(&down.paint, scene.height), across.paint],
+            mirrors: [(down.mirrored, Mirror::LeftColumns), (across.mirrored, Mirror::RightRows)]
+                .map(|(mirrored, mirror)| if mirrored { mirror } else { Mirror::Plain }),
             triangle: (1..=rows).collect(),
             places,
             combined,
@@ -103,8 +107,8 @@ impl Staircase {
             .iter()
             .for_each(|&(reading, cell, weight)| cells[cell] += weight * readings[reading]);
         let halfway = &mut self.halfway[..mask.len()];
-        product(&cells[..mask.len()], &whiten[1], halfway, width, Some(lengths));
-        product(&whiten[0], halfway, &mut self.innovations, width, Some(triangle));
+        product((cells, Some(lengths)), &whiten[1], halfway, width, Mirror::Plain);
+        product((&whiten[0], Some(triangle)), halfway, &mut self.innovations, width, Mirror::Plain);
         vector::update(&mut self.innovations, mask, mask, |z, read, _| z * read);
     }
 
@@ -115,11 +119,11 @@ impl Staircase {
 
     /// The estimate for the readings last whitened.
     pub fn paint(&mut self, scene: &mut [f32]) {
-        let Model { lengths, paint, .. } = &*self.model;
+        let Model { lengths, paint, mirrors, .. } = &*self.model;
         let width = scene.len() / (paint[0].len() / lengths.len());
         let halfway = &mut self.halfway[..lengths.len() * width];
-        product(&self.innovations, &paint[1], halfway, width, Some(lengths));
-        product(&paint[0], halfway, scene, width, None);
+        product((&self.innovations, Some(lengths)), &paint[1], halfway, width, mirrors[1]);
+        product((&paint[0], None), halfway, scene, width, mirrors[0]);
     }
 }
 
@@ -184,6 +188,8 @@ struct Axis {
     reach: Aligned,
     /// Each innovation's variance under white noise of variance 1.
     noise: Vec<f32>,
+    /// Whether the waves are even and odd in turn. The prior is symmetric, so the innovations are too.
+    mirrored: bool,
 }
 
 impl Axis {
@@ -206,14 +212,19 @@ impl Axis {
             .zip(inverse.chunks_exact(count))
             .for_each(|(to, row)| to[..count].copy_from_slice(row));
         let (mut reach, mut paint) = (Aligned::zeros(padded * len), Aligned::zeros(padded * len));
-        product(&inverse, &rows, &mut reach[..count * len], len, None);
+        product((&inverse, None), &rows, &mut reach[..count * len], len, Mirror::Plain);
         for (reach, paint) in reach.chunks_exact_mut(len).zip(paint.chunks_exact_mut(len)) {
             vector::update(&mut rows[..len], reach, &gains, |_, value, gain| value * gain);
             dct.synthesise(&rows[..len], paint, &mut scratch)?;
             vector::update(reach, &spreads, &spreads, |value, spread, _| (value / spread).powi(2));
         }
         let noise = inverse.chunks_exact(count).map(|row| vector::dot(row, row) as f32).collect();
-        Ok(Some(Self { whiten, paint, reach, noise }))
+        let mirrored = order.iter().zip([1.0, -1.0].iter().cycle()).all(|(&wave, sign)| {
+            let wave = &waves[wave * len..][..len];
+            let slack = 1e-6 * vector::rms(wave);
+            wave.iter().zip(wave.iter().rev()).all(|(a, b)| (a - sign * b).abs() <= slack)
+        });
+        Ok(Some(Self { whiten, paint, reach, noise, mirrored }))
     }
 }
 
