@@ -1,5 +1,6 @@
 //! Projection with total variation.
 
+use crate::problem::Problem;
 use crate::{BlurredSnapshot, Chambolle, ChambolleDenoiser, Projection, ProjectionSolver, Start};
 use spi_core::{LinearOperator, Noise, Result, check};
 use std::sync::Arc;
@@ -9,6 +10,9 @@ use std::sync::Arc;
 /// The dual field carries over from round to round, while the TV weight falls from 6 to 0.1 times the
 /// scene's root mean square. A coded-exposure camera starts from its [`BlurredSnapshot`], any other
 /// from zero. The crate's front page has an example.
+///
+/// A coded-exposure scene of over a million values is solved as overlapping tiles that fit the cache.
+/// Progress then counts tiles.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct GapTv {
     /// Rounds to run. By default 2T + 4, and at least 16, for T masks; 40 for any other camera.
@@ -34,8 +38,6 @@ impl GapTv {
     ) -> Result<ProjectionSolver<ChambolleDenoiser>> {
         check::non_negative("smoothing", self.smoothing)?;
         let shape = operator.scene_shape();
-        let mut denoiser = Chambolle::fixed(2).plan(shape)?;
-        denoiser.smoothing = self.smoothing;
         let (start, rounds) = match operator.as_temporal_mask() {
             Some(camera) => (
                 Start::From(Box::new(BlurredSnapshot::plan(camera))),
@@ -53,6 +55,9 @@ impl GapTv {
             noise: self.noise,
             ..Projection::default()
         };
-        projection.plan(operator, denoiser, start)
+        let problem = Problem::new(operator, start, self.noise)?.in_tiles()?;
+        let mut denoiser = Chambolle::fixed(2).plan(problem.part_size().0)?;
+        denoiser.smoothing = self.smoothing;
+        projection.plan_parts(problem, denoiser)
     }
 }

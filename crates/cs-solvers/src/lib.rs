@@ -25,6 +25,7 @@ mod least_squares;
 mod problem;
 mod projection;
 pub mod stills;
+mod tiles;
 mod tv_rows;
 mod twist;
 

@@ -1,9 +1,12 @@
 //! What the iterative solvers share: the operator, its gains, the start and the noise level.
 
+use crate::tiles::Tiles;
 use spi_core::noise::SnapshotNoise;
 use spi_core::random::Random;
 use spi_core::simd::Aligned;
-use spi_core::{Error, LinearOperator, Noise, Reconstructor, Result, vector};
+use spi_core::{
+    Control, Error, LinearOperator, Noise, Reconstructor, Report, Result, Shape, vector,
+};
 use std::sync::Arc;
 
 /// Where an iterative solver begins.
@@ -30,7 +33,8 @@ pub(crate) struct Levels {
 
 pub(crate) struct Problem {
     pub operator: Arc<dyn LinearOperator>,
-    pub scratch: Aligned,
+    scratch: Aligned,
+    tiles: Option<Tiles>,
     /// The root mean square length of A's columns.
     pub column_norm: f32,
     /// The share of the scene's dimensions that the readings leave open, going by their count.
@@ -41,6 +45,12 @@ pub(crate) struct Problem {
     given_noise: Option<f32>,
     snapshot_noise: Option<SnapshotNoise>,
     memory: Option<Memory>,
+}
+
+/// The operator of the scene or the tile that is being solved.
+pub(crate) struct Part<'a> {
+    pub operator: &'a dyn LinearOperator,
+    scratch: &'a mut [f32],
 }
 
 /// The last result, for [`Start::Previous`].
@@ -64,7 +74,10 @@ impl Problem {
             );
             return Err(Error::invalid("start", problem));
         }
-        let flat_readings = operator.measure(&vec![1.0; scene_shape.len()])?;
+        let flat_readings = match operator.as_temporal_mask() {
+            Some(camera) => camera.exposure().to_vec(),
+            None => operator.measure(&vec![1.0; scene_shape.len()])?,
+        };
         let energy = squared_frobenius_norm(&*operator)?;
         if !(energy > 0.0 && energy.is_finite()) {
             return Err(Error::invalid(
@@ -80,6 +93,7 @@ impl Problem {
             scratch: Aligned::zeros(
                 operator.as_temporal_mask().map_or(operator.scratch_len(), |_| reading_len),
             ),
+            tiles: None,
             column_norm: (energy / scene_shape.len() as f64).sqrt() as f32,
             gain: energy.max(vector::dot(&flat_readings, &flat_readings)).sqrt(),
             unseen: scene_shape.len().saturating_sub(seen) as f32 / scene_shape.len() as f32,
@@ -96,6 +110,20 @@ impl Problem {
             start,
             operator,
         })
+    }
+
+    /// The same problem, in [`Tiles`] if it is a large coded-exposure one.
+    pub fn in_tiles(self) -> Result<Self> {
+        let tiles = self.operator.as_temporal_mask().map_or(Ok(None), Tiles::plan)?;
+        Ok(Self { tiles, ..self })
+    }
+
+    /// The shape of the scene of each [`Part`], and the count of its readings.
+    pub fn part_size(&self) -> (Shape, usize) {
+        match &self.tiles {
+            Some(tiles) => (tiles.shape, tiles.shape.frame_len()),
+            None => (self.operator.scene_shape(), self.operator.reading_shape().len()),
+        }
     }
 
     /// Writes the start to `scene`.
@@ -117,6 +145,24 @@ impl Problem {
         Ok(Levels { signal, noise: self.given_noise.or(noise).unwrap_or(0.0) })
     }
 
+    /// Has `refine` improve `scene`, whole or tile by tile.
+    pub fn solve(
+        &mut self,
+        readings: &[f32],
+        scene: &mut [f32],
+        control: &mut Control,
+        mut refine: impl FnMut(Part, &[f32], &mut [f32], &mut Control) -> Result<Report>,
+    ) -> Result<Report> {
+        let scratch = &mut *self.scratch;
+        let Some(tiles) = &mut self.tiles else {
+            return refine(Part { operator: &*self.operator, scratch }, readings, scene, control);
+        };
+        tiles.solve(readings, scene, control, |operator, readings, scene, control| {
+            let scratch = &mut scratch[..readings.len()];
+            refine(Part { operator, scratch }, readings, scene, control)
+        })
+    }
+
     /// Remembers the result, if the next reconstruction starts from it.
     pub fn finish(&mut self, scene: &[f32]) -> Result<()> {
         let Some(memory) = &mut self.memory else { return Ok(()) };
@@ -133,16 +179,14 @@ impl Problem {
             memory.readings.fill(0.0);
         }
     }
+}
 
+impl Part<'_> {
     pub fn forward(&mut self, scene: &[f32], readings: &mut [f32]) -> Result<()> {
         match self.operator.as_temporal_mask() {
-            Some(camera) => camera.forward_by_halves(scene, readings, &mut self.scratch),
-            None => self.operator.forward(scene, readings, &mut self.scratch),
+            Some(camera) => camera.forward_by_halves(scene, readings, self.scratch),
+            None => self.operator.forward(scene, readings, self.scratch),
         }
-    }
-
-    pub fn adjoint(&mut self, readings: &[f32], scene: &mut [f32]) -> Result<()> {
-        self.operator.adjoint(readings, scene, &mut self.scratch)
     }
 
     /// `out` = `scene` + Aᵀ·`readings`.
@@ -150,7 +194,7 @@ impl Problem {
         if let Some(camera) = self.operator.as_temporal_mask() {
             return camera.add_adjoint(scene, readings, out);
         }
-        self.adjoint(readings, out)?;
+        self.operator.adjoint(readings, out, self.scratch)?;
         vector::update(out, scene, scene, |back, x, _| x + back);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Generalised alternating projection, with any denoiser.
 
 use crate::least_squares::LeastSquares;
-use crate::problem::{Levels, Problem, Start};
+use crate::problem::{Levels, Part, Problem, Start};
 use crate::{Chambolle, ChambolleDenoiser};
 use spi_core::simd::Aligned;
 use spi_core::{
@@ -67,6 +67,8 @@ pub struct Projection {
     pub feedback: f32,
     /// μ = `damping`·(noise / σ)². With 0, the readings are trusted whatever their noise.
     pub damping: f32,
+    /// More damping, for an operator that may be inexact. See [`ProjectionSolver::with_caution`].
+    pub doubt: f32,
     /// Above 0, each round ends with total-variation denoising, at this many times the noise in the
     /// scene's units. It checks patterns that the readings hardly see and the denoiser takes for detail.
     pub smoothing: f32,
@@ -91,6 +93,7 @@ impl Default for Projection {
             momentum: 0.0,
             feedback: 1.0,
             damping: 1.0,
+            doubt: 0.0,
             smoothing: 0.0,
             final_projection: false,
             noise: Noise::Estimated,
@@ -107,11 +110,21 @@ impl Projection {
         denoiser: D,
         start: Start,
     ) -> Result<ProjectionSolver<D>> {
+        self.plan_parts(Problem::new(operator, start, self.noise)?, denoiser)
+    }
+
+    /// Plans for `problem`, with a denoiser planned for its parts.
+    pub(crate) fn plan_parts<D: Denoiser>(
+        self,
+        problem: Problem,
+        denoiser: D,
+    ) -> Result<ProjectionSolver<D>> {
         check::at_least_one("rounds", self.rounds)?;
         check::positive("first sigma", self.first_sigma)?;
         check::positive("last sigma", self.last_sigma)?;
         check::non_negative("noise floor", self.noise_floor)?;
         check::non_negative("damping", self.damping)?;
+        check::non_negative("doubt", self.doubt)?;
         check::non_negative("smoothing", self.smoothing)?;
         check::at_least_one("window", self.window)?;
         if !(0.0..1.0).contains(&self.momentum) {
@@ -126,15 +139,13 @@ impl Projection {
                 format!("expected 0 to 1, got {}", self.feedback),
             ));
         }
-        let shape = operator.scene_shape();
+        let (shape, reading_len) = problem.part_size();
         if denoiser.shape() != shape {
             let problem =
                 format!("it was planned for {}; plan it for the scene's {shape}", denoiser.shape());
             return Err(Error::invalid("denoiser", problem));
         }
-        let problem = Problem::new(operator, start, self.noise)?;
-        let reading_len = problem.operator.reading_shape().len();
-        Ok(ProjectionSolver {
+        let rounds = Rounds {
             settings: self,
             denoiser,
             smoother: (self.smoothing > 0.0)
@@ -149,15 +160,32 @@ impl Projection {
                 .gram_diagonal()
                 .is_none()
                 .then(|| LeastSquares::new(&*problem.operator)),
-            problem,
-        })
+        };
+        Ok(ProjectionSolver { problem, rounds, caution: None })
     }
 }
 
 /// A planned [`Projection`].
 pub struct ProjectionSolver<D> {
-    settings: Projection,
     problem: Problem,
+    rounds: Rounds<D>,
+    caution: Option<Caution>,
+}
+
+type Caution = Box<dyn FnMut(&[f32]) -> f32 + Send>;
+
+/// What the rounds need to know of one job's snapshots.
+#[derive(Clone, Copy)]
+struct Scales {
+    levels: Levels,
+    /// The noise in the scene's units.
+    scene_noise: f32,
+    caution: f32,
+}
+
+/// The iteration, with its buffers.
+struct Rounds<D> {
+    settings: Projection,
     denoiser: D,
     smoother: Option<ChambolleDenoiser>,
     /// v, and x before the last round.
@@ -170,70 +198,44 @@ pub struct ProjectionSolver<D> {
 }
 
 impl<D: Denoiser> ProjectionSolver<D> {
-    /// Solves one snapshot for each of `reports`, together. They are `part` of `parts` equal jobs.
+    /// The same solver, which asks `gauge` how far each snapshot speaks against the operator, from 0
+    /// to 1. The answer scales [`Projection::doubt`] and [`Projection::smoothing`]; without a gauge it is 1.
+    pub fn with_caution(self, gauge: impl FnMut(&[f32]) -> f32 + Send + 'static) -> Self {
+        Self { caution: Some(Box::new(gauge)), ..self }
+    }
+
+    /// Solves one snapshot for each of `reports`, together. They are number `job.0` of `job.1` equal jobs.
     fn run(
         &mut self,
         (readings, scenes, reports): (&[f32], &mut [f32], &mut [Report]),
-        (part, parts): (usize, usize),
+        job: (usize, usize),
         control: &mut Control,
     ) -> Result<()> {
-        let Projection { rounds, momentum, feedback, damping, .. } = self.settings;
         let levels = self.begin(readings, scenes, reports)?;
-        let last_scene = scenes.len() - self.scene_shape().len();
-        if levels.signal == 0.0 {
-            return self.problem.finish(&scenes[last_scene..]);
+        if levels.signal > 0.0 {
+            let Self { problem, rounds, caution } = self;
+            let snapshots = readings.chunks(readings.len() / reports.len());
+            let caution = caution
+                .as_mut()
+                .map_or(1.0, |gauge| snapshots.map(gauge).fold(0.0, f32::max).min(1.0));
+            let scales =
+                Scales { levels, scene_noise: levels.noise / problem.column_norm, caution };
+            let Report { stop, iterations, .. } =
+                problem.solve(readings, scenes, control, |part, readings, scenes, control| {
+                    rounds.run(part, (readings, scenes), scales, job, control)
+                })?;
+            reports.iter_mut().for_each(|report| *report = Report { stop, iterations, ..*report });
         }
-        let scene_noise = levels.noise / self.problem.column_norm;
-        let floor = self.settings.noise_floor * scene_noise;
-        let [first, last] = [self.settings.first_sigma, self.settings.last_sigma]
-            .map(|sigma| sigma.max(floor / levels.signal));
-        let began = Instant::now();
-        let allowed = control
-            .deadline()
-            .map(|end| end.saturating_duration_since(began).div_f64((parts - part) as f64));
-        let (mut mu, mut stop, mut iterations) = (0.0, None, 0);
-        while stop.is_none() && iterations < rounds {
-            let mut along = iterations as f32 / (rounds - 1).max(1) as f32;
-            if let Some(allowed) = allowed.filter(|_| iterations > 0) {
-                along = along.max(began.elapsed().div_duration_f32(allowed)).min(1.0);
-            }
-            let sigma = levels.signal * first * (last / first).powf(along);
-            mu = (damping * (levels.noise / sigma).powi(2)).min(f32::MAX);
-            if momentum > 0.0 {
-                extrapolate(scenes, &mut self.previous, (iterations > 0).then_some(momentum));
-            }
-            self.project_all(readings, scenes, feedback, mu)?;
-            self.denoiser.denoise(&self.projected[..scenes.len()], sigma, scenes)?;
-            self.smooth(scenes, self.settings.smoothing * scene_noise)?;
-            iterations += 1;
-            stop = control.step(part * rounds + iterations, parts * rounds, None);
-            stop = stop
-                .or(allowed.filter(|&allowed| began.elapsed() >= allowed).map(|_| Stop::Deadline));
-        }
-        if self.settings.final_projection {
-            self.project_all(readings, scenes, 0.0, mu)?;
-            scenes.copy_from_slice(&self.projected[..scenes.len()]);
-        }
-        for report in reports {
-            (report.stop, report.iterations) = (stop.unwrap_or(Stop::Iterations), iterations);
-        }
-        self.problem.finish(&scenes[last_scene..])
+        self.problem.finish(&scenes[scenes.len() - self.scene_shape().len()..])
     }
 
-    /// Writes the starts and clears all state. Returns the mean levels, whose signal is σ's unit.
+    /// Writes the starts. Returns the mean levels, whose signal is σ's unit.
     fn begin(
         &mut self,
         readings: &[f32],
         scenes: &mut [f32],
         reports: &mut [Report],
     ) -> Result<Levels> {
-        if scenes.len() > self.projected.len() {
-            self.projected = Aligned::zeros(scenes.len());
-            self.previous = self.projected.clone();
-            self.excess = Aligned::zeros(readings.len());
-        }
-        self.denoiser.reset();
-        self.excess.fill(0.0);
         let count = reports.len();
         let mut mean = Levels { signal: 0.0, noise: 0.0 };
         let pairs =
@@ -241,7 +243,7 @@ impl<D: Denoiser> ProjectionSolver<D> {
         for ((readings, scene), report) in pairs.zip(reports) {
             let Levels { mut signal, noise } = self.problem.begin(readings, scene)?;
             *report = Report { noise: Some(noise), ..Report::default() };
-            if self.settings.by_contrast {
+            if self.rounds.settings.by_contrast {
                 let level = vector::sum(scene) / scene.len() as f64;
                 let squares = vector::sum_pairs(scene, scene, |x, _| (x - level).powi(2));
                 signal =
@@ -251,6 +253,58 @@ impl<D: Denoiser> ProjectionSolver<D> {
             mean.noise += noise / count as f32;
         }
         Ok(mean)
+    }
+}
+
+impl<D: Denoiser> Rounds<D> {
+    /// Runs every round from `scenes`, and leaves the result there.
+    fn run(
+        &mut self,
+        mut part: Part,
+        (readings, scenes): (&[f32], &mut [f32]),
+        Scales { levels, scene_noise, caution }: Scales,
+        (job, jobs): (usize, usize),
+        control: &mut Control,
+    ) -> Result<Report> {
+        let Projection { rounds, momentum, feedback, damping, doubt, .. } = self.settings;
+        if scenes.len() > self.projected.len() {
+            self.projected = Aligned::zeros(scenes.len());
+            self.previous = self.projected.clone();
+            self.excess = Aligned::zeros(readings.len());
+        }
+        self.denoiser.reset();
+        self.excess.fill(0.0);
+        let floor = self.settings.noise_floor * scene_noise;
+        let [first, last] = [self.settings.first_sigma, self.settings.last_sigma]
+            .map(|sigma| sigma.max(floor / levels.signal));
+        let began = Instant::now();
+        let allowed = control
+            .deadline()
+            .map(|end| end.saturating_duration_since(began).div_f64((jobs - job) as f64));
+        let (mut mu, mut stop, mut iterations) = (0.0, None, 0);
+        while stop.is_none() && iterations < rounds {
+            let mut along = iterations as f32 / (rounds - 1).max(1) as f32;
+            if let Some(allowed) = allowed.filter(|_| iterations > 0) {
+                along = along.max(began.elapsed().div_duration_f32(allowed)).min(1.0);
+            }
+            let sigma = levels.signal * first * (last / first).powf(along);
+            mu = ((damping + caution * doubt) * (levels.noise / sigma).powi(2)).min(f32::MAX);
+            if momentum > 0.0 {
+                extrapolate(scenes, &mut self.previous, (iterations > 0).then_some(momentum));
+            }
+            self.project_all(&mut part, readings, scenes, feedback, mu)?;
+            self.denoiser.denoise(&self.projected[..scenes.len()], sigma, scenes)?;
+            self.smooth(scenes, caution * self.settings.smoothing * scene_noise)?;
+            iterations += 1;
+            stop = control.step(job * rounds + iterations, jobs * rounds, None);
+            stop = stop
+                .or(allowed.filter(|&allowed| began.elapsed() >= allowed).map(|_| Stop::Deadline));
+        }
+        if self.settings.final_projection {
+            self.project_all(&mut part, readings, scenes, 0.0, mu)?;
+            scenes.copy_from_slice(&self.projected[..scenes.len()]);
+        }
+        Ok(Report { stop: stop.unwrap_or(Stop::Iterations), iterations, noise: None })
     }
 
     fn smooth(&mut self, scenes: &mut [f32], weight: f32) -> Result<()> {
@@ -265,17 +319,18 @@ impl<D: Denoiser> ProjectionSolver<D> {
 
     fn project_all(
         &mut self,
+        part: &mut Part,
         readings: &[f32],
         scenes: &[f32],
         feedback: f32,
         mu: f32,
     ) -> Result<()> {
-        let (scene_len, reading_len) = (self.scene_shape().len(), self.residual.len());
+        let (scene_len, reading_len) = (part.operator.scene_shape().len(), self.residual.len());
         for (i, (readings, scene)) in
             readings.chunks(reading_len).zip(scenes.chunks(scene_len)).enumerate()
         {
             let spans = [scene_len, reading_len].map(|len| i * len..(i + 1) * len);
-            self.project(readings, scene, spans, feedback, mu)?;
+            self.project(part, readings, scene, spans, feedback, mu)?;
         }
         Ok(())
     }
@@ -283,16 +338,17 @@ impl<D: Denoiser> ProjectionSolver<D> {
     /// Step 2, and the new b, for the snapshot whose v and b lie at `spans`.
     fn project(
         &mut self,
+        part: &mut Part,
         readings: &[f32],
         scene: &[f32],
         [v, b]: [Range<usize>; 2],
         feedback: f32,
         mu: f32,
     ) -> Result<()> {
-        let Self { problem, residual, .. } = self;
+        let residual = &mut *self.residual;
         let (projected, excess) = (&mut self.projected[v], &mut self.excess[b]);
-        problem.forward(scene, residual)?;
-        if let Some(diagonal) = problem.operator.gram_diagonal() {
+        part.forward(scene, residual)?;
+        if let Some(diagonal) = part.operator.gram_diagonal() {
             // `residual` goes from Ax to the vector that Aᵀ takes.
             spi_core::vectorized!(for (((slot, b), &y), &s) in
                 residual.iter_mut().zip(excess.iter_mut()).zip(readings).zip(diagonal)
@@ -301,14 +357,14 @@ impl<D: Denoiser> ProjectionSolver<D> {
                 *slot = if s > 0.0 { (r + feedback * (r + *b)) / (s + mu) } else { 0.0 };
                 *b = if s > 0.0 { s * *slot - r } else { 0.0 };
             });
-            return problem.add_adjoint(scene, residual, projected);
+            return part.add_adjoint(scene, residual, projected);
         }
         // With t the target and e what the solve leaves of it, b = (t − e) − r.
         vector::update(residual, readings, readings, |ax, y, _| y - ax);
         vector::update(excess, residual, residual, |b, r, _| feedback * (r + b));
         vector::update(residual, excess, excess, |r, fed, _| r + fed);
         if let Some(solver) = &mut self.inexact {
-            solver.solve(&*problem.operator, residual, mu, INNER_LIMITS, projected)?;
+            solver.solve(part.operator, residual, mu, INNER_LIMITS, projected)?;
         }
         vector::update(excess, residual, residual, |fed, left, _| fed - left);
         vector::update(projected, scene, scene, |step, x, _| x + step);
@@ -350,7 +406,7 @@ impl<D: Denoiser> Reconstructor for ProjectionSolver<D> {
     }
 
     fn batch_len(&self) -> usize {
-        self.settings.window
+        self.rounds.settings.window
     }
 
     fn reconstruct_batch(
@@ -362,15 +418,15 @@ impl<D: Denoiser> Reconstructor for ProjectionSolver<D> {
     ) -> Result<()> {
         self.check_batch(readings, scenes, reports.len())?;
         let (scene_len, window) =
-            (self.scene_shape().len(), self.settings.window.min(reports.len()).max(1));
-        let parts = reports.len().div_ceil(window);
+            (self.scene_shape().len(), self.batch_len().min(reports.len()).max(1));
+        let count = reports.len().div_ceil(window);
         let jobs = readings
-            .chunks(window * self.residual.len())
+            .chunks(window * self.reading_shape().len())
             .zip(scenes.chunks_mut(window * scene_len));
         parallel::enter(scene_len, || {
             jobs.zip(reports.chunks_mut(window)).enumerate().try_for_each(
-                |(part, ((readings, scenes), reports))| {
-                    self.run((readings, scenes, reports), (part, parts), control)
+                |(job, ((readings, scenes), reports))| {
+                    self.run((readings, scenes, reports), (job, count), control)
                 },
             )
         })

@@ -1,7 +1,7 @@
 //! Two-step iterative shrinkage with total variation.
 
 use crate::chambolle::scaled_variation;
-use crate::problem::{Levels, Problem, Start};
+use crate::problem::{Levels, Part, Problem, Start};
 use crate::{Chambolle, ChambolleDenoiser};
 use spi_core::simd::Aligned;
 use spi_core::{
@@ -23,6 +23,8 @@ const REFINEMENTS: usize = 12;
 /// The paper's unit step needs ‖A‖ ≤ 1, so it is divided by L = ‖A‖². With the spectrum of AᵀA/L in
 /// [ξ, 1] and ρ = (1 − √ξ)/(1 + √ξ), α = 1 + ρ² and β = 2α/(1 + ξ). A step that would raise the
 /// objective is replaced by Γ(xₜ), so the objective, which the progress callback receives, never rises.
+///
+/// A coded-exposure scene of over a million values is solved [in tiles](Self::in_tiles).
 ///
 /// J. Bioucas-Dias and M. Figueiredo, *A new TwIST*, IEEE Trans. Image Process. 16 (2007).
 ///
@@ -59,6 +61,10 @@ pub struct Twist {
     pub spectrum_floor: f32,
     /// Chambolle iterations in Γ. They carry on from those of the last step.
     pub inner_iterations: usize,
+    /// Whether a coded-exposure scene of over a million values is solved as overlapping tiles that fit
+    /// the cache, which is faster and as good. They share λ, but each stops by itself, and progress
+    /// then counts tiles and has no objective.
+    pub in_tiles: bool,
 }
 
 impl Default for Twist {
@@ -70,6 +76,7 @@ impl Default for Twist {
             tolerance: 0.03,
             spectrum_floor: 1e-3,
             inner_iterations: 2,
+            in_tiles: true,
         }
     }
 }
@@ -92,18 +99,20 @@ impl Twist {
             ));
         }
         let problem = Problem::new(operator, start, self.noise)?;
-        let operator = &*problem.operator;
-        let (shape, reading_len) = (operator.scene_shape(), operator.reading_shape().len());
+        let problem = if self.in_tiles { problem.in_tiles()? } else { problem };
+        let (operator, (shape, reading_len)) = (&*problem.operator, problem.part_size());
         let lipschitz = operator_norm(operator)?.powi(2);
         check::positive("the operator's squared norm", lipschitz)?;
         // A square operator's AᵀA has the spectrum of its AAᵀ.
-        let spectrum = operator.gram_diagonal().filter(|diagonal| diagonal.len() == shape.len());
+        let spectrum = operator
+            .gram_diagonal()
+            .filter(|diagonal| diagonal.len() == operator.scene_shape().len());
         let smallest =
             spectrum.map_or(0.0, |values| values.iter().copied().fold(lipschitz, f32::min));
         let xi = (smallest / lipschitz).max(self.spectrum_floor);
         let alpha = 1.0 + ((1.0 - xi.sqrt()) / (1.0 + xi.sqrt())).powi(2);
         let scene = || Aligned::zeros(shape.len());
-        Ok(TwistSolver {
+        let steps = Steps {
             settings: self,
             denoiser: Chambolle::fixed(self.inner_iterations).plan(shape)?,
             lipschitz,
@@ -114,15 +123,20 @@ impl Twist {
             stepped: scene(),
             shrunk: scene(),
             fitted: Aligned::zeros(reading_len),
-            problem,
-        })
+        };
+        Ok(TwistSolver { problem, steps })
     }
 }
 
 /// A planned [`Twist`].
 pub struct TwistSolver {
-    settings: Twist,
     problem: Problem,
+    steps: Steps,
+}
+
+/// The iteration, with its buffers.
+struct Steps {
+    settings: Twist,
     denoiser: ChambolleDenoiser,
     lipschitz: f32,
     alpha: f32,
@@ -145,10 +159,10 @@ struct Objective<'a> {
 
 impl Objective<'_> {
     /// Its value at `scene`, whose readings are left in `fitted`.
-    fn at(&self, problem: &mut Problem, scene: &[f32], fitted: &mut [f32]) -> Result<f64> {
-        problem.forward(scene, fitted)?;
+    fn at(&self, part: &mut Part, scene: &[f32], fitted: &mut [f32]) -> Result<f64> {
+        part.forward(scene, fitted)?;
         let variation = f64::from(self.signal)
-            * scaled_variation(scene, problem.operator.scene_shape(), self.signal.recip());
+            * scaled_variation(scene, part.operator.scene_shape(), self.signal.recip());
         Ok(0.5 * vector::squared_distance(self.readings, fitted)
             + f64::from(self.weight) * variation)
     }
@@ -166,17 +180,33 @@ impl TwistSolver {
         scene: &mut [f32],
         control: &mut Control,
     ) -> Result<Report> {
-        let levels = self.problem.begin(readings, &mut self.current)?;
-        let weight = self.settings.weight.unwrap_or_else(|| self.default_weight(levels));
-        let objective =
-            Objective { readings, weight, signal: levels.signal.max(f32::MIN_POSITIVE) };
+        let levels = self.problem.begin(readings, scene)?;
+        let weight = self.steps.settings.weight.unwrap_or_else(|| self.default_weight(levels));
+        let signal = levels.signal.max(f32::MIN_POSITIVE);
+        let report =
+            self.problem.solve(readings, scene, control, |part, readings, scene, control| {
+                self.steps.minimise(part, &Objective { readings, weight, signal }, scene, control)
+            })?;
+        self.problem.finish(scene).map(|()| Report { noise: Some(levels.noise), ..report })
+    }
+}
+
+impl Steps {
+    /// Iterates from `scene`, and leaves the result there.
+    fn minimise(
+        &mut self,
+        mut part: Part,
+        objective: &Objective,
+        scene: &mut [f32],
+        control: &mut Control,
+    ) -> Result<Report> {
+        self.current.copy_from_slice(scene);
         self.denoiser.reset();
-        let mut value = objective.at(&mut self.problem, &self.current, &mut self.fitted)?;
+        let mut value = objective.at(&mut part, &self.current, &mut self.fitted)?;
         let mut history = [f64::INFINITY; WINDOW];
-        let mut report =
-            Report { stop: Stop::Iterations, iterations: 0, noise: Some(levels.noise) };
+        let mut report = Report { stop: Stop::Iterations, ..Report::default() };
         while report.iterations < self.settings.iterations {
-            let Some(lower) = self.step(&objective, value, report.iterations > 0)? else {
+            let Some(lower) = self.step(&mut part, objective, value, report.iterations > 0)? else {
                 report.stop = Stop::Converged;
                 break;
             };
@@ -191,28 +221,34 @@ impl TwistSolver {
             }
         }
         scene.copy_from_slice(&self.current);
-        self.problem.finish(scene).map(|()| report)
+        Ok(report)
     }
 
     /// Moves to a point whose objective is below `value` and returns that, or stays and returns `None`.
-    fn step(&mut self, objective: &Objective, value: f64, two_step: bool) -> Result<Option<f64>> {
-        let Self { problem, current, previous, stepped, shrunk, fitted, .. } = self;
+    fn step(
+        &mut self,
+        part: &mut Part,
+        objective: &Objective,
+        value: f64,
+        two_step: bool,
+    ) -> Result<Option<f64>> {
+        let Self { current, previous, stepped, shrunk, fitted, .. } = self;
         let (alpha, beta, step) = (self.alpha, self.beta, self.lipschitz.recip());
         vector::update(fitted, objective.readings, objective.readings, |ax, y, _| step * (y - ax));
-        problem.add_adjoint(current, fitted, stepped)?;
+        part.add_adjoint(current, fitted, stepped)?;
         for refinement in 0..REFINEMENTS {
             self.denoiser.denoise(stepped, step * objective.weight, shrunk)?;
             if two_step && refinement == 0 {
                 vector::update(previous, current, shrunk, |before, x, gamma| {
                     x + (alpha - 1.0) * (x - before) + beta * (gamma - x)
                 });
-                let trial = objective.at(problem, previous, fitted)?;
+                let trial = objective.at(part, previous, fitted)?;
                 if trial < value {
                     swap(previous, current);
                     return Ok(Some(trial));
                 }
             }
-            let trial = objective.at(problem, shrunk, fitted)?;
+            let trial = objective.at(part, shrunk, fitted)?;
             if trial < value {
                 swap(previous, current);
                 swap(current, shrunk);

@@ -1,14 +1,10 @@
 //! Total variation by the augmented Lagrangian method.
 
-use super::NoiseGauge;
 use super::conjugate::ConjugateGradients;
 use super::field::{Field, Picture};
-use super::start::{Problem, Scales};
+use super::variation::{Iteration, Problem, Scales, TvSolver};
 use spi_core::simd::Aligned;
-use spi_core::{
-    Control, LinearOperator, Noise, Reconstructor, Report, Result, Shape, Stop, check, parallel,
-    vector,
-};
+use spi_core::{Control, LinearOperator, Noise, Result, Stop, check, vector};
 use std::sync::Arc;
 
 /// Solves min ‖z‖₁ subject to z = ∇x and y = A·x (Aguilar and Dailisan 2022, Eq. 2) by alternating
@@ -55,15 +51,13 @@ impl Default for TvAlm {
 
 impl TvAlm {
     /// Plans for `operator`.
-    pub fn plan(self, operator: Arc<dyn LinearOperator>) -> Result<TvAlmSolver> {
+    pub fn plan(self, operator: Arc<dyn LinearOperator>) -> Result<TvSolver> {
         check::at_least_one("iterations", self.iterations)?;
         check::non_negative("tolerance", self.tolerance)?;
         let problem = Problem::new(operator, self.noise, self.weight)?;
         let (shape, count) = (problem.sensor.scene, problem.sensor.readings);
-        Ok(TvAlmSolver {
+        let state = Lagrangian {
             settings: self,
-            problem,
-            x: Picture::zeros(shape),
             probe: Picture::zeros(shape),
             dual: Field::zeros(shape),
             gradient: Field::zeros(shape),
@@ -71,16 +65,15 @@ impl TvAlm {
             solver: ConjugateGradients::new(shape.len()),
             multiplier: Aligned::zeros(count),
             fitted: Aligned::zeros(count),
-        })
+        };
+        Ok(TvSolver::new(problem, Iteration::Lagrangian(Box::new(state))))
     }
 }
 
-/// A planned [`TvAlm`]. Clones share what was planned.
+/// The buffers of [`TvAlm`].
 #[derive(Clone)]
-pub struct TvAlmSolver {
+pub struct Lagrangian {
     settings: TvAlm,
-    problem: Problem,
-    x: Picture,
     /// A direction of the conjugate gradients, and its gradient.
     probe: Picture,
     gradient: Field,
@@ -93,38 +86,18 @@ pub struct TvAlmSolver {
     fitted: Aligned,
 }
 
-impl TvAlmSolver {
-    /// The same solver, which consults `gauge` before each capture unless the noise was given.
-    pub fn with_gauge(mut self, gauge: &NoiseGauge) -> Self {
-        self.problem.wiener = self.problem.wiener.with_gauge(gauge);
-        self
-    }
-
-    fn run(
-        &mut self,
-        readings: &[f32],
-        scene: &mut [f32],
-        control: &mut Control,
-    ) -> Result<Report> {
-        let (mut report, scales) = self.problem.begin(readings, &mut self.x, control)?;
-        if let Some(scales) = scales {
-            (report.stop, report.iterations) = self.iterate(scales, scene, control)?;
-        }
-        scene.copy_from_slice(&self.x);
-        Ok(report)
-    }
-
+impl Lagrangian {
     /// `step` is room for the change in x / t. In terms of the multipliers before and after their
     /// update, the right-hand side for that change is div(2u − u_old) − β·Aᵀ(2w − w_old).
-    fn iterate(
+    pub fn run(
         &mut self,
+        problem: &mut Problem,
         scales: Scales,
+        x: &mut Picture,
         step: &mut [f32],
         control: &mut Control,
     ) -> Result<(Stop, usize)> {
-        let Self {
-            problem, x, probe, gradient, dual, divergence, solver, multiplier, fitted, ..
-        } = self;
+        let Self { probe, gradient, dual, divergence, solver, multiplier, fitted, .. } = self;
         let Problem { sensor, target, norm, .. } = problem;
         let TvAlm { iterations, tolerance, .. } = self.settings;
         let (threshold, beta) = (2.0 * scales.contrast, 8.0 / *norm);
@@ -164,25 +137,5 @@ impl TvAlmSolver {
             }
         }
         Ok((Stop::Iterations, iterations))
-    }
-}
-
-impl Reconstructor for TvAlmSolver {
-    fn scene_shape(&self) -> Shape {
-        self.problem.sensor.scene
-    }
-
-    fn reading_shape(&self) -> Shape {
-        self.problem.wiener.reading_shape()
-    }
-
-    fn reconstruct_with(
-        &mut self,
-        readings: &[f32],
-        scene: &mut [f32],
-        control: &mut Control,
-    ) -> Result<Report> {
-        self.check_batch(readings, scene, 1)?;
-        parallel::enter(self.problem.sensor.work(), || self.run(readings, scene, control))
     }
 }

@@ -25,15 +25,16 @@ mod factor;
 mod field;
 mod ghost;
 mod operator;
-mod start;
 #[cfg(test)]
 mod tests;
 mod tv;
+mod variation;
 mod wiener;
 
-pub use alm::{TvAlm, TvAlmSolver};
+pub use alm::TvAlm;
 pub use balanced::Balanced;
 pub use direct::{Direct, DirectSolver};
 pub use ghost::{Ghost, GhostSolver};
-pub use tv::{Tv, TvSolver};
+pub use tv::Tv;
+pub use variation::TvSolver;
 pub use wiener::{NoiseGauge, Wiener, WienerSolver};

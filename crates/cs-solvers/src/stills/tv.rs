@@ -1,14 +1,10 @@
 //! Total variation by a primal–dual iteration.
 
-use super::NoiseGauge;
 use super::field::{Field, Picture};
 use super::operator::divide;
-use super::start::{Problem, Scales};
+use super::variation::{Iteration, Problem, Scales, TvSolver};
 use spi_core::simd::Aligned;
-use spi_core::{
-    Control, LinearOperator, Noise, Reconstructor, Report, Result, Shape, Stop, check, parallel,
-    vector,
-};
+use spi_core::{Control, LinearOperator, Noise, Result, Stop, check, vector};
 use std::sync::Arc;
 
 /// Iterations between looks at the stopping rule.
@@ -54,25 +50,22 @@ impl Tv {
         check::non_negative("tolerance", self.tolerance)?;
         let problem = Problem::new(operator, self.noise, self.weight)?;
         let (shape, count) = (problem.sensor.scene, problem.sensor.readings);
-        Ok(TvSolver {
+        let state = PrimalDual {
             settings: self,
-            problem,
-            x: Picture::zeros(shape),
             dual: Field::zeros(shape),
             divergence: Aligned::zeros(shape.len()),
             stepped: Aligned::zeros(shape.len()),
             multiplier: Aligned::zeros(count),
             fitted: Aligned::zeros(count),
-        })
+        };
+        Ok(TvSolver::new(problem, Iteration::PrimalDual(Box::new(state))))
     }
 }
 
-/// A planned [`Tv`]. Clones share what was planned.
+/// The buffers of [`Tv`].
 #[derive(Clone)]
-pub struct TvSolver {
+pub struct PrimalDual {
     settings: Tv,
-    problem: Problem,
-    x: Picture,
     /// p, and its divergence.
     dual: Field,
     divergence: Aligned,
@@ -84,35 +77,17 @@ pub struct TvSolver {
     fitted: Aligned,
 }
 
-impl TvSolver {
-    /// The same solver, which consults `gauge` before each capture unless the noise was given.
-    pub fn with_gauge(mut self, gauge: &NoiseGauge) -> Self {
-        self.problem.wiener = self.problem.wiener.with_gauge(gauge);
-        self
-    }
-
-    fn run(
-        &mut self,
-        readings: &[f32],
-        scene: &mut [f32],
-        control: &mut Control,
-    ) -> Result<Report> {
-        let (mut report, scales) = self.problem.begin(readings, &mut self.x, control)?;
-        if let Some(scales) = scales {
-            (report.stop, report.iterations) = self.iterate(scales, scene, control)?;
-        }
-        scene.copy_from_slice(&self.x);
-        Ok(report)
-    }
-
+impl PrimalDual {
     /// `back` is room for Aᵀw.
-    fn iterate(
+    pub fn run(
         &mut self,
+        problem: &mut Problem,
         scales: Scales,
+        x: &mut Picture,
         back: &mut [f32],
         control: &mut Control,
     ) -> Result<(Stop, usize)> {
-        let Self { problem, x, dual, divergence, stepped, multiplier, fitted, settings, .. } = self;
+        let Self { dual, divergence, stepped, multiplier, fitted, settings } = self;
         let (gram, norm) = (problem.sensor.gram.clone(), problem.norm);
         let tau = STEP * scales.contrast;
         let (ascent, damping) = (0.125 / tau, scales.weight / tau);
@@ -161,25 +136,5 @@ impl TvSolver {
             }
         }
         Ok((Stop::Iterations, settings.iterations))
-    }
-}
-
-impl Reconstructor for TvSolver {
-    fn scene_shape(&self) -> Shape {
-        self.problem.sensor.scene
-    }
-
-    fn reading_shape(&self) -> Shape {
-        self.problem.wiener.reading_shape()
-    }
-
-    fn reconstruct_with(
-        &mut self,
-        readings: &[f32],
-        scene: &mut [f32],
-        control: &mut Control,
-    ) -> Result<Report> {
-        self.check_batch(readings, scene, 1)?;
-        parallel::enter(self.problem.sensor.work(), || self.run(readings, scene, control))
     }
 }

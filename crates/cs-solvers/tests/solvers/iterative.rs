@@ -204,3 +204,47 @@ fn mismatched_parts_and_bad_settings_are_refused() {
     assert!(Twist { weight: Some(f32::NAN), ..Twist::default() }.plan(camera()).is_err());
     assert!(GapTv { noise: Noise::Given(-1.0), ..GapTv::default() }.plan(camera()).is_err());
 }
+
+/// Three tiles across and two down, with sides that no tile divides.
+const LARGE: Shape = Shape::video(32, 231, 339);
+
+#[test]
+fn tiles_give_the_picture_of_the_whole_scene() {
+    let camera = Arc::new(TemporalMask::bernoulli(LARGE, 1).unwrap());
+    let truth = scenes::moving(LARGE, 2).unwrap();
+    let readings = camera.measure(truth.data()).unwrap();
+    let [tiled, whole] = [true, false].map(|in_tiles| {
+        let start = Start::From(Box::new(BlurredSnapshot::plan(&camera)));
+        let settings = Twist { in_tiles, iterations: 12, tolerance: 0.0, ..Twist::default() };
+        solve(&mut settings.plan_from(camera.clone(), start).unwrap(), &readings)
+    });
+    let error = rms_error(&whole, truth.data());
+    assert!(tiled != whole && rms_error(&tiled, &whole) < 0.1 * error);
+    assert!(rms_error(&tiled, truth.data()) < 1.01 * error);
+}
+
+#[test]
+fn tiles_fit_the_readings_beside_a_dark_part_and_can_be_cancelled() {
+    let mut random = Random::new(1);
+    let masks = Stack::from_fn(LARGE, |_, _, column| f32::from(random.bit() && column > 170));
+    let camera = Arc::new(TemporalMask::new(masks.unwrap()).unwrap());
+    let readings = camera.measure(scenes::moving(LARGE, 2).unwrap().data()).unwrap();
+    let settings = GapTv { rounds: Some(3), noise: Noise::Given(0.0), ..GapTv::default() };
+    let mut solver = settings.plan(camera.clone()).unwrap();
+    let mut scene = solve(&mut solver, &readings);
+    assert!(rms_error(&camera.measure(&scene).unwrap(), &readings) < 1e-4);
+
+    let mut seen = Vec::new();
+    let mut cancel = |Progress { done, total, .. }| {
+        seen.push((done, total));
+        if done == 2 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let mut control = Control::default().with_progress(&mut cancel);
+    let report = solver.reconstruct_with(&readings, &mut scene, &mut control).unwrap();
+    assert_eq!((report.stop, seen), (Stop::Cancelled, vec![(1, 4), (2, 4)]));
+
+    let mut control = Control::default().with_deadline(Instant::now());
+    let report = solver.reconstruct_with(&readings, &mut scene, &mut control).unwrap();
+    assert_eq!((report.stop, report.iterations), (Stop::Deadline, 1));
+    assert!(rms_error(&camera.measure(&scene).unwrap(), &readings) < 1e-4);
+}

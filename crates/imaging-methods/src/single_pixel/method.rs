@@ -5,7 +5,7 @@ use super::{Camera, FrontEnd};
 use crate::names::named;
 use crate::nonlocal::{Effort, Nonlocal};
 use cs_solvers::stills::{
-    Balanced, Direct, Ghost, NoiseGauge, Tv, TvAlm, TvAlmSolver, TvSolver, Wiener, WienerSolver,
+    Balanced, Direct, Ghost, NoiseGauge, Tv, TvAlm, TvSolver, Wiener, WienerSolver,
 };
 use cs_solvers::{Start, Twist};
 use fourier_spi::Window;
@@ -86,7 +86,7 @@ impl Method {
             Self::Wiener => clones(Wiener { noise }.plan(operator)?, WienerSolver::with_gauge),
             Self::Tv => clones(Tv { noise, ..Tv::default() }.plan(operator)?, TvSolver::with_gauge),
             Self::TvAlm => {
-                clones(TvAlm { noise, ..TvAlm::default() }.plan(operator)?, TvAlmSolver::with_gauge)
+                clones(TvAlm { noise, ..TvAlm::default() }.plan(operator)?, TvSolver::with_gauge)
             }
             Self::Twist => twist(Wiener { noise }.plan(operator)?)?,
             #[cfg(feature = "dcan")]

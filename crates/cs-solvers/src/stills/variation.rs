@@ -1,18 +1,78 @@
-//! What the total-variation solvers share: the Wiener start, and the scales that follow from it.
+//! What the total-variation solvers share: the Wiener start, the scales that follow from it, and the run.
 
+use super::alm::Lagrangian;
+use super::field::Picture;
 use super::operator::{Sensor, white_noise};
-use super::{Balanced, Wiener, WienerSolver};
+use super::tv::PrimalDual;
+use super::{Balanced, NoiseGauge, Wiener, WienerSolver};
 use spi_core::simd::Aligned;
 use spi_core::{
-    Control, LinearOperator, Noise, Reconstructor, Report, Result, Stop, check, operator_norm,
-    vector,
+    Control, LinearOperator, Noise, Reconstructor, Report, Result, Shape, Stop, check,
+    operator_norm, parallel, vector,
 };
 use std::sync::Arc;
+
+/// A planned [`Tv`](super::Tv) or [`TvAlm`](super::TvAlm). Clones share what was planned.
+#[derive(Clone)]
+pub struct TvSolver {
+    problem: Problem,
+    x: Picture,
+    iteration: Iteration,
+}
+
+#[derive(Clone)]
+pub enum Iteration {
+    PrimalDual(Box<PrimalDual>),
+    Lagrangian(Box<Lagrangian>),
+}
+
+impl TvSolver {
+    pub(super) fn new(problem: Problem, iteration: Iteration) -> Self {
+        Self { x: Picture::zeros(problem.sensor.scene), problem, iteration }
+    }
+
+    /// The same solver, which consults `gauge` before each capture unless the noise was given.
+    pub fn with_gauge(mut self, gauge: &NoiseGauge) -> Self {
+        self.problem.wiener = self.problem.wiener.with_gauge(gauge);
+        self
+    }
+}
+
+impl Reconstructor for TvSolver {
+    fn scene_shape(&self) -> Shape {
+        self.problem.sensor.scene
+    }
+
+    fn reading_shape(&self) -> Shape {
+        self.problem.wiener.reading_shape()
+    }
+
+    fn reconstruct_with(
+        &mut self,
+        readings: &[f32],
+        scene: &mut [f32],
+        control: &mut Control,
+    ) -> Result<Report> {
+        self.check_batch(readings, scene, 1)?;
+        let Self { problem, x, iteration } = self;
+        parallel::enter(problem.sensor.work(), || {
+            let (mut report, scales) = problem.begin(readings, x, control)?;
+            if let Some(scales) = scales {
+                (report.stop, report.iterations) = match iteration {
+                    Iteration::PrimalDual(state) => state.run(problem, scales, x, scene, control),
+                    Iteration::Lagrangian(state) => state.run(problem, scales, x, scene, control),
+                }?;
+            }
+            scene.copy_from_slice(x);
+            Ok(report)
+        })
+    }
+}
 
 /// The problem min TV(x) + ‖A·x − y‖² / 2λ, for a balanced A.
 #[derive(Clone)]
 pub struct Problem {
-    pub wiener: WienerSolver,
+    wiener: WienerSolver,
     pub sensor: Sensor,
     /// y, balanced.
     pub target: Aligned,
@@ -62,15 +122,13 @@ impl Problem {
     }
 
     /// Writes the start to `x`. There are no scales if nothing is left to do.
-    pub fn begin(
+    fn begin(
         &mut self,
         readings: &[f32],
         x: &mut [f32],
-
         control: &Control,
     ) -> Result<(Report, Option<Scales>)> {
-        let mut quiet =
-            control.deadline().into_iter().fold(Control::default(), Control::with_deadline);
+        let mut quiet = Control::default().with_deadline(control.deadline());
         let report =
             Report { iterations: 0, ..self.wiener.reconstruct_with(readings, x, &mut quiet)? };
         self.target.copy_from_slice(readings);
