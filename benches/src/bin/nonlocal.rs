@@ -3,9 +3,11 @@
 use anyhow::{Context, Result};
 use clap::Parser;
 use compressive_imaging::methods::nonlocal::{Effort, Nonlocal};
-use compressive_imaging::methods::single_pixel::{Camera, FrontEnd, Method, Options, PatternName};
+use compressive_imaging::methods::single_pixel::{Camera, Method, Options, PatternName};
 use compressive_imaging::methods::{VideoMethod, VideoOptions};
-use compressive_imaging::{Reconstructor, Shape, Stack, TemporalMask, metrics, noise, scenes};
+use compressive_imaging::{
+    LinearOperator, Reconstructor, Shape, Stack, TemporalMask, metrics, noise, scenes,
+};
 use imaging_benches::data::{self, Recording};
 use imaging_benches::score::{self, Feed};
 use imaging_benches::{peak_memory, timed};
@@ -42,6 +44,8 @@ enum Job {
         #[arg(long, default_value_t = 256)]
         side: usize,
     },
+    /// The same through soft grey masks, exact and displaced, on 128×128 crops of every third clip.
+    Soft,
     /// The nine 256×256 pictures of Set11, beside tv.
     Stills {
         #[arg(long, default_value = "hadamard-zigzag")]
@@ -80,6 +84,7 @@ fn main() -> Result<()> {
             let count = (ratio * (side * side) as f64).round() as usize;
             stills(&Camera::named(patterns, side, side, Some(count), 1)?, noise)
         }
+        Job::Soft => soft(),
         Job::Scale => scale(),
         Job::Plot { svg } => plot(&std::io::read_to_string(std::io::stdin())?, &svg),
     }
@@ -93,24 +98,57 @@ fn train(step: usize, side: usize) -> Result<()> {
     println!("| Noise | `gap-tv` | `nonlocal` | Mean gain | Least gain |\n|---|---|---|---|---|");
     for sigma in [0.0, 0.04] {
         let clips = data::train_recordings(step, Shape::video(8, side, side), 1, sigma)?;
-        let ours = score::scores(&clips, Feed::Singly, |camera| plan(Effort::default(), camera))?;
-        let tv = score::scores(&clips, Feed::Singly, |camera| {
-            Ok(VideoMethod::GapTv.plan(camera, &VideoOptions::default())?)
-        })?;
-        let gains = ours.iter().zip(&tv).map(|(ours, tv)| ours.psnr - tv.psnr);
-        let least = gains.fold(f64::INFINITY, f64::min);
-        let [tv, ours] = [tv, ours].map(|scores| score::summary(&scores).psnr);
-        println!("| {sigma} | {tv:.2} | {ours:.2} | {:.2} | {least:.2} |", ours - tv);
+        println!("| {sigma} | {} |", gains(&clips)?);
     }
     Ok(())
 }
 
+fn soft() -> Result<()> {
+    const SIDE: usize = 128;
+    let shape = Shape::video(8, SIDE, SIDE);
+    let sharp = TemporalMask::bernoulli(Shape::video(8, SIDE + 2, SIDE + 2), 1)?;
+    // A blur of (1, 3, 1) / 5 each way, whose middle lies `shift` of a pixel to the right.
+    let camera = |shift: f32| -> Result<TemporalMask> {
+        let (down, across) = ([0.2, 0.6, 0.2], [0.2 - shift / 2.0, 0.6, 0.2 + shift / 2.0]);
+        let bit =
+            |t, row, column| sharp.masks().data()[(t * (SIDE + 2) + row) * (SIDE + 2) + column];
+        let blurred = |t, row, column| {
+            (0..9).map(|k| down[k / 3] * across[k % 3] * bit(t, row + k / 3, column + k % 3)).sum()
+        };
+        Ok(TemporalMask::new(Stack::from_fn(shape, blurred)?)?)
+    };
+    println!(
+        "| Masks off by | Noise | `gap-tv` | `nonlocal` | Mean gain | Least gain |\n|---|---|---|---|---|---|"
+    );
+    for (shift, sigma) in [(0.0, 0.0), (0.0, 0.04), (0.1, 0.01), (0.4, 0.01)] {
+        let mut clips = data::train_recordings(3, shape, 1, 0.0)?;
+        for clip in &mut clips {
+            let mut snapshot = camera(shift)?.measure(clip.truth.data())?;
+            noise::add_gaussian(&mut snapshot, sigma, 1)?;
+            (clip.camera, clip.snapshots) =
+                (Arc::new(camera(0.0)?), Stack::new(shape.frame(), snapshot)?);
+        }
+        println!("| {shift} | {sigma} | {} |", gains(&clips)?);
+    }
+    Ok(())
+}
+
+/// The cells for gap-tv, nonlocal, and the mean and the least gain.
+fn gains(clips: &[Recording]) -> Result<String> {
+    let ours = score::scores(clips, Feed::Singly, |camera| plan(Effort::default(), camera))?;
+    let tv = score::scores(clips, Feed::Singly, |camera| {
+        Ok(VideoMethod::GapTv.plan(camera, &VideoOptions::default())?)
+    })?;
+    let gains = ours.iter().zip(&tv).map(|(ours, tv)| ours.psnr - tv.psnr);
+    let least = gains.fold(f64::INFINITY, f64::min);
+    let [tv, ours] = [tv, ours].map(|scores| score::summary(&scores).psnr);
+    Ok(format!("{tv:.2} | {ours:.2} | {:.2} | {least:.2}", ours - tv))
+}
+
 fn stills(camera: &Camera, level: f32) -> Result<()> {
     let (shape, pictures) = (camera.scene_shape(), data::set11()?);
-    let mut front = FrontEnd::new(camera)?;
     let mut tv = Method::Tv.plan(camera, &Options::default())?;
-    let mut ours = Nonlocal::default().plan(front.operator().clone())?;
-    let mut readings = vec![0.0; ours.reading_shape().len()];
+    let mut ours = Method::Nonlocal.plan(camera, &Options::default())?;
     let mut scene = vec![0.0; shape.len()];
     let (mut sums, mut slowest) = ([0.0; 2], 0.0f64);
     for ((_, picture), seed) in pictures.iter().zip(0..) {
@@ -119,8 +157,7 @@ fn stills(camera: &Camera, level: f32) -> Result<()> {
         noise::add_gaussian(&mut raw, level * shape.len() as f32, seed)?;
         tv.reconstruct(&raw, &mut scene)?;
         sums[0] += metrics::psnr(truth.data(), &scene, shape, 1.0)?;
-        front.convert(&raw, &mut readings)?;
-        slowest = slowest.max(timed(|| ours.reconstruct(&readings, &mut scene))?.1);
+        slowest = slowest.max(timed(|| ours.reconstruct(&raw, &mut scene))?.1);
         sums[1] += metrics::psnr(truth.data(), &scene, shape, 1.0)?;
     }
     let [tv, ours] = sums.map(|sum| sum / pictures.len() as f64);

@@ -1,6 +1,7 @@
 //! `nonlocal`: the best pictures that this library makes, with no training.
 
 mod effort;
+mod misfit;
 mod presets;
 #[cfg(test)]
 mod tests;
@@ -11,12 +12,15 @@ use cs_solvers::stills::{Balanced, Tv};
 use cs_solvers::{Projection, ProjectionSolver, Start};
 use gmm_recon::mixture::{GmmOffline, Mixture};
 use gmm_recon::nonlocal::NonlocalDenoiser;
+use misfit::Misfit;
 use spi_core::{LinearOperator, Noise, Reconstructor, Result, TemporalMask};
 use std::sync::Arc;
 
 /// The most snapshots solved together, and the most pixels that several may hold in all.
 const WINDOW: usize = 8;
 const WINDOW_PIXELS: usize = 1 << 23;
+/// The [`Misfit::share`] from which soft masks are doubted in full.
+const PLAIN_MISFIT: f32 = 0.06;
 
 /// [`NonlocalGroups`](gmm_recon::nonlocal::NonlocalGroups) inside [`Projection`], started from
 /// [`GmmOffline`] for video and from [`Tv`] for any other camera.
@@ -63,7 +67,14 @@ impl Nonlocal {
         let start = Start::From(Box::new(start.plan(camera.clone())?));
         let denoiser = groups.plan(shape)?;
         let window = (WINDOW_PIXELS / shape.len()).clamp(1, WINDOW);
-        Projection { noise, window, ..projection }.plan(camera, denoiser, start)
+        let misfit = (projection.doubt > 0.0).then(|| Misfit::plan(&camera)).flatten();
+        let solver = Projection { noise, window, ..projection }.plan(camera, denoiser, start)?;
+        Ok(match misfit {
+            Some(mut misfit) => {
+                solver.with_caution(move |snapshot| misfit.share(snapshot) / PLAIN_MISFIT)
+            }
+            None => solver,
+        })
     }
 
     /// Plans for a single-pixel camera, or any other operator.

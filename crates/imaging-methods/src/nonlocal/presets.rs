@@ -28,7 +28,8 @@ pub fn video(effort: Effort, camera: &TemporalMask) -> (Projection, NonlocalGrou
         last_sigma,
         momentum,
         noise_floor: 0.3 + 0.3 * softness,
-        damping: 1.5 + 30.0 * softness,
+        damping: 1.5,
+        doubt: 20.0 * softness,
         smoothing: 0.15 * softness,
         ..shared()
     };
@@ -49,8 +50,7 @@ pub fn still(effort: Effort) -> (Projection, NonlocalGroups) {
         first_sigma: 0.9,
         last_sigma: 0.05,
         momentum: 0.4,
-        noise_floor: 0.2,
-        damping: 0.65,
+        damping: 0.4,
         ..shared()
     };
     (projection, NonlocalGroups::still())
