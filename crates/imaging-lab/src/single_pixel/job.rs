@@ -55,6 +55,7 @@ impl Job {
         readings.fetch(0, sequence.readings, &mut first)?;
         let total: Vec<f32> =
             first.chunks(readings.detectors()).map(|all| all.iter().sum()).collect();
+        sequence.check_no_period(&setup, &readings, &total)?;
         let corrections =
             Corrections::new(&setup, sequence, &total, readings.detectors(), readings.from_trace)?;
         if let (Some(sigma), true) = (setup.options.noise.given()?, corrections.doubles()) {
@@ -216,8 +217,7 @@ impl Job {
         let count = batch.len() / self.plans[0].method.reading_shape().len();
         let mut pictures = vec![0.0; count * shape.len()];
         let mut reports = vec![Report::default(); count];
-        let mut silent =
-            control.deadline().into_iter().fold(Control::default(), Control::with_deadline);
+        let mut silent = Control::default().with_deadline(control.deadline());
         self.solve(
             batch,
             &mut pictures,

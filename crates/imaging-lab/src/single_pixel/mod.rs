@@ -30,6 +30,7 @@ mod job;
 mod labels;
 mod lamp;
 mod offset;
+mod period;
 mod readings;
 mod recording;
 mod response;

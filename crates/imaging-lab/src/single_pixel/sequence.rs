@@ -1,11 +1,11 @@
 //! Which reading belongs to which pattern.
 
-use super::{Labels, Readings, Setup, Showing, Source, shift};
+use super::{Labels, Readings, Setup, Showing, Source, period, shift};
 use crate::Result;
 use fourier_spi::{Frequency, Sinusoids};
-use imaging_methods::single_pixel::Camera;
+use imaging_methods::single_pixel::{Camera, PatternName};
 use spi_core::Error;
-use spi_core::patterns::Patterns;
+use spi_core::patterns::{Order, Patterns};
 
 /// The frames of one capture: every pattern in order, each followed by its complement if it has one.
 pub(super) struct Sequence {
@@ -124,6 +124,26 @@ impl Sequence {
             return Err(Error::invalid("readings", problem).into());
         }
         Ok(())
+    }
+
+    /// Refuses a `first` capture that looks like several shorter ones, if nothing states its length.
+    pub fn check_no_period(&self, setup: &Setup, readings: &Readings, first: &[f32]) -> Result<()> {
+        let stated =
+            setup.count.is_some() || readings.capture_len.is_some() || readings.labelled.is_some();
+        let (Source::Named(design), false) = (&setup.patterns, stated) else { return Ok(()) };
+        let halves = self.showing.readings_per_pattern();
+        let patterns = self.frames / halves;
+        // In these orders, the whole basis repeats by itself for a scene that is dark in places.
+        let may_repeat =
+            matches!(design.name, PatternName::Hadamard(Order::Natural | Order::Sequency))
+                && patterns == self.camera.scene_shape().len();
+        let period =
+            (!may_repeat).then(|| period::find(first, setup.readings_per_group(), self.frames));
+        let Some(count) = period.flatten().map(|period| period / halves) else { return Ok(()) };
+        let problem = format!(
+            "they repeat every {count} patterns; pass --count {count} if they are captures in a row, or --count {patterns} if the scene makes them so"
+        );
+        Err(Error::invalid("readings", problem).into())
     }
 
     /// The error for readings that are too many for the patterns, or do not pair up.

@@ -153,6 +153,7 @@ pub struct Setup {
     pub showing: Showing,
     /// Patterns in one capture. With it, a long list of readings is several captures in a row; a
     /// trace always may be. Fewer readings than patterns are those of the first patterns.
+    /// Without it, readings of a built-in set that repeat are refused.
     pub count: Option<usize>,
     /// The Fourier patterns were cos(θ − φ), not cos(θ + φ). The wrong sign turns the picture by 180°.
     pub opposite_sign: bool,

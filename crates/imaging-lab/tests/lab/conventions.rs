@@ -1,7 +1,9 @@
 //! Other people's ways to label, order and sign their readings.
 
 use crate::support::*;
-use imaging_lab::single_pixel::{Finding, Labels, Orientation, Recording, Setup, Showing, Source};
+use imaging_lab::single_pixel::{
+    Finding, Labels, Orientation, Readings, Recording, Setup, Showing, Source,
+};
 use spi_core::random::Random;
 use spi_core::{Shape, Stack};
 use std::f64::consts::{PI, TAU};
@@ -157,5 +159,62 @@ fn patterns_as_a_matrix_either_way_round() {
         let setup = Setup { patterns, ..direct(&design, Showing::Plain) };
         assert!(psnr(&run(&setup, &sums(&stack, &scene)).0, &expected) > 70.0);
         refused(Source::read(&path, None, None), &["--size"]);
+    }
+}
+
+#[test]
+fn captures_in_a_row_are_not_taken_for_later_patterns() {
+    let sets = [
+        ("hadamard-zigzag", Showing::Plain),
+        ("hadamard-cake", Showing::Paired),
+        ("hadamard-scrambled", Showing::Unipolar),
+        ("dct", Showing::Plain),
+        ("fourier-4", Showing::Plain),
+        ("random-binary", Showing::Plain),
+    ];
+    for (name, showing) in sets {
+        let design = design(name, 32, 32);
+        let once = capture(&design, Some(256), showing, &scene(&design, 1));
+        for len in [2 * once.len(), 5 * once.len() / 2, 4 * once.len()] {
+            let mut readings: Vec<f32> = once.iter().copied().cycle().take(len).collect();
+            spi_core::noise::add_gaussian(&mut readings, 0.5, 2).unwrap();
+            let plan = |count| {
+                Setup { count, ..direct(&design, showing) }.plan(Readings::new(&readings, 1)?)
+            };
+            refused(plan(None), &["every 256 patterns", "--count 256"]);
+            if len % once.len() == 0 {
+                assert_eq!(plan(Some(256)).unwrap().shape().frames, len / once.len());
+                assert_eq!(plan(Some(256 * len / once.len())).unwrap().shape().frames, 1);
+            }
+        }
+    }
+}
+
+#[test]
+fn one_capture_of_a_plain_target_is_not_taken_for_several() {
+    let targets: [fn(usize, usize) -> bool; 6] = [
+        |_, _| true,
+        |row, _| row < 16,
+        |row, column| (row / 4 + column / 4) % 2 == 0,
+        |row, column| (row, column) == (0, 1),
+        |row, column| (row, column) == (13, 22),
+        |row, column| row.abs_diff(16).pow(2) + column.abs_diff(16).pow(2) < 9,
+    ];
+    for name in ["natural", "sequency", "zigzag", "cake", "dolls"]
+        .map(|order| format!("hadamard-{order}"))
+        .into_iter()
+        .chain(["dct", "fourier-2", "fourier-3", "fourier-4"].map(String::from))
+    {
+        let design = design(&name, 32, 32);
+        let patterns = patterns(&design, None);
+        for (number, target) in targets.iter().enumerate() {
+            let scene: Vec<f32> = (0..1024).map(|p| f32::from(target(p / 32, p % 32))).collect();
+            let readings = Readings::new(&sums(&patterns, &scene), 1).unwrap();
+            let job = direct(&design, Showing::Plain).plan(readings);
+            assert_eq!(
+                job.unwrap_or_else(|error| panic!("{name} {number}: {error}")).shape().frames,
+                1
+            );
+        }
     }
 }
