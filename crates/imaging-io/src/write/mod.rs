@@ -9,6 +9,7 @@ mod viewable;
 pub use picture::{Pixels, pack_bits, write_picture};
 
 use crate::error::{Outcome, Problem, Result, about};
+use crate::output::folder_of;
 use crate::{OutputFile, extension, limits};
 use spi_core::{Shape, Stack, check};
 use std::path::{Path, PathBuf};
@@ -85,13 +86,14 @@ pub struct StackWriter {
 }
 
 impl StackWriter {
-    /// Starts a file for `shape.frames` frames. What the format cannot hold is refused here,
-    /// before any work is spent on the frames.
+    /// Starts a file for `shape.frames` frames. What the format or the disk cannot hold is refused
+    /// here, before any work is spent on the frames.
     pub fn create(path: impl AsRef<Path>, shape: Shape, options: &WriteOptions) -> Result<Self> {
         let path = path.as_ref();
         let layout = Layout { shape, channels: if options.colour { 3 } else { 1 } };
         let file = OutputFile::create(path)?;
         let sink = about(path, || sink(path, file, layout, options))?;
+        about(path, || check_room(path, layout))?;
         Ok(Self { path: path.to_owned(), layout, written: 0, sink })
     }
 
@@ -182,4 +184,18 @@ fn sink(
     };
     format.check(layout)?;
     Ok(Box::new(scaled::Scaled::new(path, file, format, layout, options)?))
+}
+
+/// Every format passes its values through the disk as floats. A file system that reports no space at
+/// all may only be silent about it.
+fn check_room(path: &Path, layout: Layout) -> Outcome<()> {
+    let needed = layout.values() * size_of::<f32>() as u64;
+    let free = fs4::available_space(folder_of(path)).unwrap_or(0);
+    if !(1..needed).contains(&free) {
+        return Ok(());
+    }
+    let [needed, free] = [needed, free].map(|bytes| bytes.div_ceil(1_000_000));
+    Err(Problem::unsupported(format!(
+        "writing it takes {needed} MB, and its disk has {free} MB free"
+    )))
 }

@@ -96,6 +96,11 @@ fn what_a_format_cannot_hold_is_refused_at_the_start() {
         StackWriter::create(folder.path().join("a.npy"), endless, &WriteOptions::default()),
         "limit",
     );
+    let tebibyte = Shape::video(1 << 18, 1024, 1024);
+    if fs4::available_space(folder.path()).unwrap() < 1 << 40 {
+        let path = folder.path().join("a.npy");
+        assert_refused(StackWriter::create(path, tebibyte, &WriteOptions::default()), "MB free");
+    }
     assert_refused(create("missing/a.npy"), "folder");
     let spoilt = Stack::new(Shape::vector(2), vec![1.0, f32::NAN]).unwrap();
     assert_refused(write_stack(folder.path().join("a.png"), &spoilt), "NaN");
