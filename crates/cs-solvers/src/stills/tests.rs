@@ -152,6 +152,7 @@ fn noise_is_found_and_removed_on_every_path() {
     let cut: Operator = Arc::new(Hadamard::scrambled(30, 40, 1).unwrap());
     let cases = [
         (zig_zag(600, 32, 64), 8.0),
+        (zig_zag(1500, 32, 64), 4.0),
         (zig_zag(2048, 32, 64), 6.0),
         (zig_zag(5000, 128, 128), 20.0),
         (binary(500, 15, 12), 1.0),

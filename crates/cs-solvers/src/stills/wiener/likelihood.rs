@@ -46,8 +46,10 @@ impl Likelihood {
         let count = bins.iter().map(|bin| bin.count).sum::<f32>().max(1.0);
         let weakest = bins.last().map_or(1.0, |bin| bin.signal);
         // Sharp pictures have more fine detail than the prior expects. It would pass for noise, and
-        // the nearer the readings are to a whole basis the more that would cost.
-        let sharpest = 3.0 * (2.0 * count / pixels as f32 - 0.5).clamp(0.0, 1.0);
+        // the nearer the readings are to a whole basis, which must be exact, the more that would cost.
+        let ramp =
+            |from: f32, to: f32| ((count / pixels as f32 - from) / (to - from)).clamp(0.0, 1.0);
+        let sharpest = 1.5 * (ramp(0.25, 0.75) + ramp(0.9, 0.99));
         let ratios: [f32; HYPOTHESES] = std::array::from_fn(|h| match h.checked_sub(SHARP + 1) {
             Some(step) => weakest * (0.5 * step as f32 - 3.0).exp2(),
             None => 0.0,
