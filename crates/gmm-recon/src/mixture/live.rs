@@ -38,8 +38,9 @@ pub struct GmmLive {
     pub grids: usize,
     /// The noise on the readings.
     pub noise: Noise,
-    /// The most bytes for the table. What does not fit is computed for each snapshot instead, which
-    /// is slower but as good.
+    /// The most bytes for the table. It takes 1.2 kB a pixel for clean snapshots, and three times that
+    /// to cover noisy ones. Where it does not fit, its scores are computed for each snapshot, which is
+    /// as good and takes about three times as long.
     pub memory: usize,
 }
 

@@ -27,8 +27,8 @@ pub fn video(effort: Effort, camera: &TemporalMask) -> (Projection, NonlocalGrou
         first_sigma,
         last_sigma,
         momentum,
-        noise_floor: 0.3 + 0.3 * softness,
-        damping: 1.5,
+        noise_floor: 0.1 + 0.6 * softness,
+        damping: 1.0,
         doubt: 20.0 * softness,
         smoothing: 0.15 * softness,
         ..shared()
