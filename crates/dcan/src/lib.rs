@@ -7,7 +7,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `weights` | `Model::shipped_binary` and `Model::shipped_grey`: 256 patterns of 64×64 |
-//! | `cuda`, `metal` | Training on a GPU through candle; neither has been built or run |
+//! | `cuda`, `metal` | Training on a GPU through candle; `metal` has not been built |
 
 mod decoder;
 mod design;
