@@ -11,6 +11,7 @@
 
 #[cfg(feature = "algebra")]
 pub mod algebra;
+pub mod chain;
 pub mod conjugate;
 pub mod parallel;
 pub mod product;

@@ -3,16 +3,23 @@
 //! Work is cut into pieces that do not depend on the number of threads, and sums are taken in a
 //! fixed order, so the thread count changes no bit of a result.
 
+use crate::chain;
 use rayon::prelude::*;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Values in one piece of an element-wise job.
 pub const CHUNK: usize = 1 << 14;
 
+/// The threads of the caller's pool.
+#[inline]
+pub fn threads() -> usize {
+    chain::threads().unwrap_or_else(rayon::current_num_threads)
+}
+
 /// Whether one pass over `values` numbers repays waking a second thread.
 #[inline]
 pub fn worthwhile(values: usize) -> bool {
-    values >= 4 * CHUNK && rayon::current_num_threads() > 1
+    values >= 4 * CHUNK && threads() > 1
 }
 
 /// Runs `job` on a pool thread if passes over `values` numbers are [`worthwhile`], so that its many
@@ -28,8 +35,36 @@ pub fn for_each<P: IndexedParallelIterator>(
     pieces: P,
     body: impl Fn(P::Item) + Sync + Send,
 ) {
-    let shortest = if worthwhile(values) { 1 } else { usize::MAX };
-    pieces.with_min_len(shortest).for_each(body);
+    let (shared, measured) = (worthwhile(values), chain::threads().is_some());
+    let chains = Mutex::new(Vec::new());
+    let pieces = pieces.with_min_len(if shared { 1 } else { usize::MAX });
+    pieces.for_each(|piece| {
+        let watch = (shared && measured).then(chain::Watch::start);
+        body(piece);
+        if let Some(watch) = watch {
+            chains.lock().unwrap_or_else(PoisonError::into_inner).push(watch.read().chain);
+        }
+    });
+    if measured {
+        chain::side_by_side(&chains.into_inner().unwrap_or_else(PoisonError::into_inner));
+    }
+}
+
+/// Runs two jobs that together touch `values` numbers, side by side if that is [`worthwhile`].
+pub fn join<A: Send, B: Send>(
+    values: usize,
+    left: impl FnOnce() -> A + Send,
+    right: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if !worthwhile(values) {
+        return (left(), right());
+    }
+    if chain::threads().is_none() {
+        return rayon::join(left, right);
+    }
+    let (left, right) = (chain::timed(left), chain::timed(right));
+    chain::side_by_side(&[left.1.chain, right.1.chain]);
+    (left.0, right.0)
 }
 
 /// Σ `term(i)` for `i` in `range`, which together touch `values` numbers, added as a fixed tree.
@@ -44,8 +79,7 @@ pub fn sum(
     let middle = range.start + range.len() / 2;
     let left = || sum(values / 2, range.start..middle, term);
     let right = || sum(values / 2, middle..range.end, term);
-    let (left, right) =
-        if worthwhile(values) { rayon::join(left, right) } else { (left(), right()) };
+    let (left, right) = join(values, left, right);
     left + right
 }
 
