@@ -105,7 +105,7 @@ impl GmmWiener {
 }
 
 /// A planned [`GmmWiener`].
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct GmmWienerSolver {
     first: MixtureSolver,
     learner: Option<Learner>,
@@ -158,6 +158,10 @@ impl Reconstructor for GmmWienerSolver {
 
     fn batch_len(&self) -> usize {
         self.window
+    }
+
+    fn fork(&self) -> Option<Box<dyn Reconstructor>> {
+        Some(Box::new(self.clone()))
     }
 
     fn solve_batch(

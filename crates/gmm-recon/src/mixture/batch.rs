@@ -36,7 +36,7 @@ pub struct Batch {
     /// Of the noise on a typical reading.
     variance: f32,
     misfits: [f32; LANES],
-    matrix: Aligned,
+    pub matrix: Aligned,
     pub solution: Aligned,
     /// Φᵀ · `solution` for a dense prior; two vectors of complex pixels for a stationary one.
     coded: Aligned,
@@ -177,7 +177,8 @@ impl Batch {
                 }
             }
         }
-        self.factor(simd, prior, component, offsets, 0.0);
+        self.gram(simd, prior, component, offsets);
+        self.factor(simd, prior.scaling, offsets, 0.0);
         let matrix = cast_slice(&self.matrix).as_chunks().0;
         let residual = &mut cast_slice_mut(&mut self.solution)[..pixels];
         self.misfits = lanes::<S>(kernels::solve_lower(simd, matrix, residual));
@@ -199,17 +200,10 @@ impl Batch {
         scores
     }
 
-    /// Factorises ΦΛΦᵀ plus the noise and a `share` of its own mean diagonal.
+    /// Sets `matrix` to ΦΛΦᵀ.
     #[inline(always)]
-    pub fn factor<S: Simd>(
-        &mut self,
-        simd: S,
-        prior: &Mixture,
-        component: usize,
-        offsets: &Offsets,
-        share: f32,
-    ) {
-        let (pixels, masks) = (offsets.padded_pixels(), cast_slice(&self.masks));
+    pub fn gram<S: Simd>(&mut self, simd: S, prior: &Mixture, component: usize, offsets: &Offsets) {
+        let masks = cast_slice(&self.masks);
         let matrix = cast_slice_mut(&mut self.matrix).as_chunks_mut().0;
         match &prior.spectra {
             Some(spectra) => spectra.gram(
@@ -221,8 +215,13 @@ impl Batch {
             ),
             None => kernels::gram(simd, prior.table(component), offsets, masks, matrix),
         }
-        let floor = self.add_noise(simd, pixels, prior.scaling, share);
+    }
 
+    /// Factorises `matrix` plus the noise and a `share` of its own mean diagonal.
+    #[inline(always)]
+    pub fn factor<S: Simd>(&mut self, simd: S, scaling: Scaling, offsets: &Offsets, share: f32) {
+        let pixels = offsets.padded_pixels();
+        let floor = self.add_noise(simd, pixels, scaling, share);
         let matrix: &mut [Column<S>] = cast_slice_mut(&mut self.matrix).as_chunks_mut().0;
         kernels::factor(simd, matrix, pixels / PANEL, floor);
     }

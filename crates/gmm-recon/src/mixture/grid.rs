@@ -8,8 +8,8 @@ use std::ops::Range;
 
 /// The most block grids.
 pub const MAX_GRIDS: usize = 64;
-/// Blocks that a band aims at: enough to fill the lanes of each component.
-const BAND_BLOCKS: usize = 500;
+/// Blocks that a band aims at: enough to fill the lanes of each component, or of the only one.
+const BAND_BLOCKS: [usize; 2] = [500, 160];
 
 /// A block's first row and column.
 pub type Corner = [usize; 2];
@@ -52,8 +52,8 @@ pub struct Grids {
 }
 
 impl Grids {
-    /// `count` grids over `area`, which is no smaller than `block`.
-    pub fn new(area: Shape, block: Shape, count: usize) -> Self {
+    /// `count` grids over `area`, which is no smaller than `block`, for a prior of so many `components`.
+    pub fn new(area: Shape, block: Shape, count: usize, components: usize) -> Self {
         let mut corners = Vec::new();
         for [down, right] in (0..count).map(|index| shift(index, block)) {
             for row in starts(area.height, block.height, down) {
@@ -77,7 +77,8 @@ impl Grids {
         coverage.iter_mut().for_each(|sum| *sum = sum.recip());
 
         let most = area.height.div_ceil(block.height);
-        let bands = (corners.len() / BAND_BLOCKS).max(1).next_multiple_of(2).min(most);
+        let blocks = BAND_BLOCKS[usize::from(components == 1)];
+        let bands = (corners.len() / blocks).max(1).next_multiple_of(2).min(most);
         let bands = corners.chunks(corners.len().div_ceil(bands)).map(|corners| {
             let rows = corners[0][0]..corners[corners.len() - 1][0] + block.height;
             let sums = vec![0.0; rows.len() * area.width * area.frames];

@@ -25,8 +25,17 @@ const PSEUDO_PATCHES: f32 = 20.0;
 /// The second pass's share of the result.
 const SECOND_SHARE: f32 = 0.85;
 
+impl Learning {
+    /// The most bytes that its patches and covariances take, for snapshots of so many `frames`.
+    pub fn bytes(&self, frames: usize) -> usize {
+        let len = frames.saturating_mul(self.side).saturating_mul(self.side);
+        let values = |count: usize| count.saturating_mul(len).min(MAX_VALUES);
+        size_of::<f32>() * (values(self.patches) + 3 * values(self.components.saturating_mul(len)))
+    }
+}
+
 /// A training set of `slots` reconstructions, the mixture fitted to it, and its posterior.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Learner {
     learning: Learning,
     scene: Shape,

@@ -4,17 +4,14 @@ use super::offline::MixtureSolver;
 use super::posterior::Posterior;
 use super::prior::Mixture;
 use super::search::Search;
-
+use super::table::SIDE;
 use spi_core::{LinearOperator, Noise, Result, Shape, TemporalMask};
 use std::sync::Arc;
-
-/// The side of a block. For the same time, 6 gives a better picture than 8.
-const SIDE: usize = 6;
 
 /// `gmm-live`: the built-in mixture, cut down to keep up with a camera, one snapshot at a time.
 ///
 /// Nearly all the work of a mixture goes into finding out which component suits a block. Here that
-/// is planned once for the masks, as a table of 16-bit Cholesky factors. A snapshot is scored in one
+/// is planned once for the masks, as a table of 8-bit Cholesky factors. A snapshot is scored in one
 /// pass over the table, and Eq. 8 is solved only for the winners, at the snapshot's own noise level.
 ///
 /// ```
@@ -38,15 +35,15 @@ pub struct GmmLive {
     pub grids: usize,
     /// The noise on the readings.
     pub noise: Noise,
-    /// The most bytes for the table. It takes 1.2 kB a pixel for clean snapshots, and three times that
-    /// to cover noisy ones. Where it does not fit, its scores are computed for each snapshot, which is
-    /// as good and takes about three times as long.
+    /// The most bytes for the table. It takes 1.8 kB a pixel, or a third of that if the noise is given
+    /// as 0, so the default holds that of 1024×1024 pixels. Where it does not fit, its scores are
+    /// computed for each snapshot, which is as good and takes about four times as long.
     pub memory: usize,
 }
 
 impl Default for GmmLive {
     fn default() -> Self {
-        Self { grids: 2, noise: Noise::Estimated, memory: 400_000_000 }
+        Self { grids: 2, noise: Noise::Estimated, memory: 2_000_000_000 }
     }
 }
 

@@ -76,7 +76,7 @@ impl GmmOffline {
 }
 
 /// A planned method whose prior never changes.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct MixtureSolver {
     pub(super) prior: Arc<Mixture>,
     pub(super) posterior: Posterior,
@@ -91,6 +91,10 @@ impl Reconstructor for MixtureSolver {
 
     fn reading_shape(&self) -> Shape {
         self.scene_shape().frame()
+    }
+
+    fn fork(&self) -> Option<Box<dyn Reconstructor>> {
+        Some(Box::new(self.clone()))
     }
 
     fn solve(

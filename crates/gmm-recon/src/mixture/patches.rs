@@ -125,7 +125,8 @@ pub(super) fn cut(
     let (rows, columns) = (shape.height - block.height + 1, shape.width - block.width + 1);
     let scale = if scaling == Scaling::Absolute { 1.0 } else { unit_of(clip).recip() };
 
-    out.par_chunks_mut(RUN * block.len()).enumerate().for_each(|(run, out)| {
+    let runs = out.par_chunks_mut(RUN * block.len()).enumerate();
+    imaging_kernels::parallel::for_each(usize::MAX, runs, |(run, out)| {
         let mut random = Random::new(seed);
         random.seek(2 * (run * RUN) as u64);
         vectorized!(for (patch, index) in out.chunks_exact_mut(block.len()).zip(run * RUN..) {

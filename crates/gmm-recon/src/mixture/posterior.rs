@@ -7,20 +7,27 @@ use super::prior::{Mixture, Scaling};
 use super::search::Search;
 use super::snapshot::Snapshot;
 use super::survey::Survey;
-use imaging_kernels::parallel::PerThread;
+use imaging_kernels::parallel::{self, PerThread};
 use pulp::Simd;
 use rayon::prelude::*;
 use spi_core::{Capture, Error, LinearOperator, Noise, Result, Shape, TemporalMask, check};
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// The most trials that one task solves.
+const TASK_TRIALS: usize = 128;
 
 /// Everything planned for one camera and one shape of prior. The prior's values may change.
-#[derive(Debug)]
+/// Clones share the masks, the table and the scratch space.
+#[derive(Debug, Clone)]
 pub struct Posterior {
     pub snapshot: Snapshot,
     offsets: Offsets,
     search: Search,
     survey: Option<Survey>,
     grids: Grids,
-    workers: PerThread<Worker>,
+    batches: Arc<PerThread<Batch>>,
+    /// Those that no band is using.
+    idle: Arc<Mutex<Vec<Worker>>>,
 }
 
 /// One component tried on one block.
@@ -35,9 +42,9 @@ struct Trial {
     level: f32,
 }
 
-#[derive(Debug)]
+/// Room for the trials of one band.
+#[derive(Debug, Default)]
 struct Worker {
-    batch: Batch,
     trials: Vec<Trial>,
     solutions: Vec<f32>,
     pooled: Vec<f32>,
@@ -73,16 +80,9 @@ impl Posterior {
         search.shortlist =
             if survey.is_some() { search.shortlist.min(components) } else { components };
         search.own = if search.shortlist == 1 { 0.0 } else { search.own };
-        let grids = Grids::new(snapshot.area, block, grids);
-        let trials = grids.bands[0].corners.len() * search.shortlist;
-        let workers = PerThread::new(|| Worker {
-            batch: Batch::new(&offsets),
-            trials: Vec::with_capacity(trials),
-            solutions: vec![0.0; if search.own > 0.0 { trials * offsets.pixels() } else { 0 }],
-            pooled: vec![0.0; components],
-            ranking: Vec::with_capacity(components),
-        });
-        Ok(Self { snapshot, offsets, search, survey, grids, workers })
+        let grids = Grids::new(snapshot.area, block, grids, components);
+        let batches = Arc::new(PerThread::new(|| Batch::new(&offsets)));
+        Ok(Self { snapshot, offsets, search, survey, grids, batches, idle: Arc::default() })
     }
 
     /// Plans a table for the survey in at most `budget` bytes, for a prior of the size that a table takes.
@@ -100,7 +100,7 @@ impl Posterior {
         scene: &mut [f32],
     ) -> Result<f32> {
         let sigma = self.snapshot.load(capture, prior.scaling)?;
-        rayon::scope(|_| {
+        parallel::enter(usize::MAX, || {
             if let Some(survey) = &mut self.survey {
                 survey.take(prior, &self.snapshot, capture);
             }
@@ -111,15 +111,21 @@ impl Posterior {
                 search: self.search,
                 survey: self.survey.as_ref(),
                 window: &self.grids.window,
+                batches: &self.batches,
+                most_trials: self.grids.bands[0].corners.len() * self.search.shortlist,
             };
-            self.grids.bands.par_iter_mut().with_max_len(1).for_each(|band| {
-                let worker = &mut *self.workers.lock();
-                imaging_kernels::vectorized!(job.shortlist(worker, &band.corners));
+            let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+            let bands = self.grids.bands.par_iter_mut().with_max_len(1);
+            parallel::for_each(usize::MAX, bands, |band| {
+                let mut worker = idle().pop().unwrap_or_default();
+                imaging_kernels::vectorized!(job.shortlist(&mut worker, &band.corners));
                 if self.search.own > 0.0 {
-                    try_components(&job, worker, &band.corners);
+                    worker.solutions.resize(job.most_trials * self.offsets.pixels(), 0.0);
+                    job.try_all(&mut worker.trials, &mut worker.solutions, &band.corners);
                 }
                 job.weigh(&mut worker.trials);
-                add_estimates(&job, worker, band);
+                add_estimates(&job, &worker, band);
+                idle().push(worker);
             });
             self.grids.blend(self.snapshot.gain, self.snapshot.scene, scene);
         });
@@ -134,6 +140,8 @@ struct Job<'a> {
     search: Search,
     survey: Option<&'a Survey>,
     window: &'a [f32],
+    batches: &'a PerThread<Batch>,
+    most_trials: usize,
 }
 
 impl Job<'_> {
@@ -141,7 +149,12 @@ impl Job<'_> {
     #[inline(always)]
     fn shortlist(&self, worker: &mut Worker, corners: &[Corner]) {
         let Worker { trials, pooled, ranking, .. } = worker;
+        let components = self.prior.weights.len();
         trials.clear();
+        trials.reserve(self.most_trials);
+        ranking.reserve(components.saturating_sub(ranking.len()));
+        pooled.clear();
+        pooled.resize(components, 0.0);
         for (block, &corner) in corners.iter().enumerate() {
             if let Some(survey) = self.survey {
                 survey.pool(corner, self.prior.block(), pooled);
@@ -158,15 +171,33 @@ impl Job<'_> {
             for &component in &*ranking {
                 let weight = self.prior.weights[component].ln()
                     + self.search.pooled * (pooled[component] - best);
-                trials.push(Trial { component, block, slot: trials.len(), weight, level: 0.0 });
+                trials.push(Trial { component, block, slot: 0, weight, level: 0.0 });
             }
         }
         trials.sort_unstable_by_key(|trial| (trial.component, trial.block));
+        trials.iter_mut().enumerate().for_each(|(slot, trial)| trial.slot = slot);
+    }
+
+    /// Runs [`try_components`] on `trials`, as tasks that leave no more lanes empty than one would.
+    fn try_all(&self, trials: &mut [Trial], solutions: &mut [f32], corners: &[Corner]) {
+        if trials.len() <= TASK_TRIALS {
+            return try_components(self, &mut self.batches.lock(), trials, solutions, corners);
+        }
+        let half = trials.len() / 2;
+        let first = trials.partition_point(|trial| trial.component < trials[half].component);
+        let middle = half - (half - first) % LANES;
+        let trials = trials.split_at_mut(middle);
+        let solutions = solutions.split_at_mut(middle * self.offsets.pixels());
+        parallel::join(
+            usize::MAX,
+            || self.try_all(trials.0, solutions.0, corners),
+            || self.try_all(trials.1, solutions.1, corners),
+        );
     }
 
     /// Eq. 7: turns log weights into weights, and drops the trials that weigh too little.
     fn weigh(&self, trials: &mut Vec<Trial>) {
-        trials.sort_unstable_by_key(|trial| trial.slot);
+        trials.sort_unstable_by_key(|trial| (trial.block, trial.component));
         for trials in trials.chunk_by_mut(|a, b| a.block == b.block) {
             let best = trials.iter().fold(f32::MIN, |best, trial| best.max(trial.weight));
             let mut total = 0.0;
@@ -190,16 +221,22 @@ fn corners_of(trials: &[Trial], corners: &[Corner]) -> [Corner; LANES] {
 /// Adds each trial's log-likelihood to its log weight, and keeps its solution.
 #[pulp::with_simd(try_components = imaging_kernels::simd::arch())]
 #[inline(always)]
-fn try_components_with<S: Simd>(simd: S, job: &Job<'_>, worker: &mut Worker, corners: &[Corner]) {
-    let Worker { batch, trials, solutions, .. } = worker;
+fn try_components_with<S: Simd>(
+    simd: S,
+    job: &Job<'_>,
+    batch: &mut Batch,
+    trials: &mut [Trial],
+    solutions: &mut [f32],
+    corners: &[Corner],
+) {
     let (prior, offsets, pixels) = (job.prior, job.offsets, job.offsets.pixels());
+    let mut solutions = solutions.chunks_exact_mut(pixels);
     for trials in trials.chunk_by_mut(|a, b| a.component == b.component) {
         for trials in trials.chunks_mut(S::F32_LANES) {
             batch.gather(simd, prior, job.snapshot, offsets, &corners_of(trials, corners));
             batch.solve(simd, prior, trials[0].component, offsets);
             let scores = batch.log_likelihoods::<S>(prior.scaling, offsets);
-            for (lane, trial) in trials.iter_mut().enumerate() {
-                let solution = &mut solutions[trial.slot * pixels..][..pixels];
+            for (lane, (trial, solution)) in trials.iter_mut().zip(&mut solutions).enumerate() {
                 for (value, vector) in
                     solution.iter_mut().zip(batch.solution.chunks_exact(S::F32_LANES))
                 {
@@ -215,8 +252,8 @@ fn try_components_with<S: Simd>(simd: S, job: &Job<'_>, worker: &mut Worker, cor
 /// Eq. 8 and 9: adds the weighted estimate of each trial to the band.
 #[pulp::with_simd(add_estimates = imaging_kernels::simd::arch())]
 #[inline(always)]
-fn add_estimates_with<S: Simd>(simd: S, job: &Job<'_>, worker: &mut Worker, band: &mut Band) {
-    let Worker { batch, trials, solutions, .. } = worker;
+fn add_estimates_with<S: Simd>(simd: S, job: &Job<'_>, worker: &Worker, band: &mut Band) {
+    let (Worker { trials, solutions, .. }, batch) = (worker, &mut *job.batches.lock());
     let (prior, offsets, pixels) = (job.prior, job.offsets, job.offsets.pixels());
     let Shape { frames, width, .. } = prior.block();
     band.sums.fill(0.0);

@@ -2,7 +2,7 @@
 
 use super::prior::Scaling;
 use imaging_kernels::vector::lane_sum;
-use imaging_kernels::vectorized;
+use imaging_kernels::{parallel, vectorized};
 use rayon::prelude::*;
 use spi_core::Shape;
 use spi_core::random::Random;
@@ -12,7 +12,7 @@ const ROUNDS: usize = 10;
 type Features = [f32; FEATURES];
 
 /// Room to cluster patches.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Seeding {
     features: Vec<Features>,
     /// The nearest centre to each patch, and its squared distance.
@@ -36,16 +36,15 @@ impl Seeding {
         let count = patches.len() / block.len();
 
         self.features.resize(count, [0.0; FEATURES]);
-        self.features
-            .par_iter_mut()
-            .zip(patches.par_chunks(block.len()))
-            .with_min_len(64)
-            .for_each(|(features, patch)| {
+        let pieces = self.features.par_chunks_mut(256).zip(patches.par_chunks(256 * block.len()));
+        parallel::for_each(patches.len(), pieces, |(features, patches)| {
+            for (features, patch) in features.iter_mut().zip(patches.chunks(block.len())) {
                 *features = match scaling {
                     Scaling::Contrast => vectorized!(structure(patch, block)),
                     _ => outline(patch),
                 }
-            });
+            }
+        });
         let mut random = Random::new(seed);
         self.nearest.clear();
         self.nearest.resize(count, (0, f32::MAX));
@@ -78,7 +77,7 @@ impl Seeding {
     /// Offers each patch the centres from `first` on.
     fn assign(&mut self, first: usize) {
         let pieces = self.nearest.par_chunks_mut(1024).zip(self.features.par_chunks(1024));
-        pieces.for_each(|(nearest, features)| {
+        parallel::for_each(usize::MAX, pieces, |(nearest, features)| {
             vectorized!(for (nearest, features) in nearest.iter_mut().zip(features) {
                 for (cluster, centre) in self.centres.iter().enumerate().skip(first) {
                     let mut squares: Features =

@@ -7,6 +7,7 @@ use imaging_kernels::vector;
 use imaging_kernels::vectorized;
 use spi_core::noise::SnapshotNoise;
 use spi_core::{Capture, LinearOperator, Noise, Result, Shape, TemporalMask};
+use std::sync::Arc;
 
 /// A camera and its latest snapshot. A scene smaller than a block is padded with unlit pixels.
 #[derive(Debug, Clone)]
@@ -15,7 +16,7 @@ pub struct Snapshot {
     pub scene: Shape,
     pub area: Shape,
     /// Rows × columns × frames, with a mean square of ½ over the lit pixels.
-    pub masks: Vec<f32>,
+    pub masks: Arc<Vec<f32>>,
     /// 0 where they are missing.
     pub readings: Vec<f32>,
     /// The readings' weights, which count only if `weighted`.
@@ -54,7 +55,7 @@ impl Snapshot {
         Ok(Self {
             scene,
             area,
-            masks,
+            masks: masks.into(),
             readings: vec![0.0; area.frame_len()],
             weights: vec![0.0; area.frame_len()],
             weighted: false,

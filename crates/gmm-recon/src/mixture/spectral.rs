@@ -79,9 +79,9 @@ impl Spectra {
         for (masks, spectra) in
             masks.chunks_exact(PANEL * frames).zip(spectra.chunks_exact_mut(PANEL * frames))
         {
-            let masks: [&[S::f32s]; PANEL] = from_fn(|r| &masks[r * frames..][..frames]);
+            let masks = panel_rows(masks, frames);
             for (j, waves) in self.waves.chunks_exact(frames).enumerate() {
-                let mut sums = [[simd.splat_f32s(0.0); 2]; PANEL];
+                let (waves, mut sums) = (&waves[..frames], [[simd.splat_f32s(0.0); 2]; PANEL]);
                 for t in 0..frames {
                     for r in 0..PANEL {
                         for part in 0..2 {
@@ -110,13 +110,12 @@ impl Spectra {
         let frames = self.frames;
         let lags = &self.lags[component * self.lags_len..][..self.lags_len];
         for (panel, starts) in offsets.pixel_rows.as_chunks::<PANEL>().0.iter().enumerate() {
-            let rows: [&[Complex<S>]; PANEL] =
-                from_fn(|r| &masks[(PANEL * panel + r) * frames..][..frames]);
+            let rows = panel_rows(&masks[PANEL * panel * frames..], frames);
             let columns = masks.chunks_exact(frames).zip(&offsets.pixel_columns);
             for (out, (column, start)) in
                 matrix[panel_start(panel)..panel_start(panel + 1)].iter_mut().zip(columns)
             {
-                let lags: [&[[f32; 2]]; PANEL] = from_fn(|r| &lags[starts[r] + start..][..frames]);
+                let (lags, column) = (runs(&lags[*start..], *starts, frames), &column[..frames]);
                 let mut sums = [simd.splat_f32s(0.0); PANEL];
                 for j in 0..frames {
                     let [re, im] = column[j];
@@ -174,11 +173,11 @@ impl Spectra {
         for (spectra, out) in
             masks.chunks_exact(PANEL * frames).zip(out.chunks_exact_mut(PANEL * frames))
         {
-            let spectra: [&[Complex<S>]; PANEL] = from_fn(|r| &spectra[r * frames..][..frames]);
+            let spectra = panel_rows(spectra, frames);
             for t in 0..frames {
                 let mut sums = [[simd.splat_f32s(0.0); 2]; PANEL];
-                for j in 0..frames {
-                    let wave = self.waves[j * frames + t];
+                for (j, waves) in (0..frames).zip(self.waves.chunks_exact(frames)) {
+                    let wave = waves[t];
                     for r in 0..PANEL {
                         for part in 0..2 {
                             let wave = simd.splat_f32s(wave[part]);
@@ -193,6 +192,18 @@ impl Spectra {
             }
         }
     }
+}
+
+/// A run of `len` values from each of `starts`. Written out, so that loops over them need no bounds checks.
+#[inline(always)]
+fn runs<T>(values: &[T], [a, b, c, d]: [usize; PANEL], len: usize) -> [&[T]; PANEL] {
+    [&values[a..][..len], &values[b..][..len], &values[c..][..len], &values[d..][..len]]
+}
+
+/// The first four rows of `len` values.
+#[inline(always)]
+fn panel_rows<T>(values: &[T], len: usize) -> [&[T]; PANEL] {
+    runs(values, [0, len, 2 * len, 3 * len], len)
 }
 
 /// Rows `FROM..TO` of a real matrix times a complex vector.

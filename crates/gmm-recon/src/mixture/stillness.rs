@@ -18,7 +18,7 @@ const SAY: [f32; 2] = [-5.0, 30.0];
 const UNCHANGED: f32 = 30.0;
 
 /// Favours motionless components in the scores of a survey.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Stillness {
     /// The survey's blocks.
     grid: Shape,

@@ -7,13 +7,14 @@ use super::prior::Mixture;
 use super::snapshot::Snapshot;
 use super::stillness::Stillness;
 use super::table::Table;
-use imaging_kernels::parallel::PerThread;
+use imaging_kernels::parallel::{self, PerThread};
 use pulp::Simd;
 use rayon::prelude::*;
 use spi_core::{Capture, Shape};
+use std::sync::Arc;
 
 /// Log-likelihoods on a grid of blocks, from which every other block picks its components.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Survey {
     offsets: Offsets,
     row_starts: Vec<usize>,
@@ -21,8 +22,8 @@ pub struct Survey {
     corners: Vec<Corner>,
     /// Blocks × components.
     scores: Vec<f32>,
-    batches: PerThread<Batch>,
-    table: Option<Table>,
+    batches: Arc<PerThread<Batch>>,
+    table: Option<Arc<Table>>,
     /// The blocks that the table cannot score, because some of their readings are missing.
     incomplete: Vec<usize>,
     rescored: Vec<f32>,
@@ -41,7 +42,7 @@ impl Survey {
         let corners: Vec<Corner> =
             row_starts.iter().flat_map(|&r| column_starts.iter().map(move |&c| [r, c])).collect();
         let scores = vec![0.0; corners.len() * prior.weights.len()];
-        let batches = PerThread::new(|| Batch::new(&offsets));
+        let batches = Arc::new(PerThread::new(|| Batch::new(&offsets)));
         let (incomplete, rescored) = (
             Vec::with_capacity(corners.len()),
             vec![0.0; corners.len().next_multiple_of(LANES) * prior.weights.len()],
@@ -67,7 +68,8 @@ impl Survey {
 
     /// Plans a [`Table`] of at most `budget` bytes.
     pub fn plan_table(&mut self, prior: &Mixture, snapshot: &Snapshot, noisy: bool, budget: usize) {
-        self.table = Table::new(prior, snapshot, &self.offsets, &self.corners, noisy, budget);
+        self.table =
+            Table::new(prior, snapshot, &self.offsets, &self.corners, noisy, budget).map(Arc::new);
     }
 
     /// Scores every component on every block of `snapshot`.
@@ -83,12 +85,12 @@ impl Survey {
         let components = prior.weights.len();
         let groups = scores.par_chunks_mut(LANES * components).zip(corners.par_chunks(LANES));
         let Some(table) = self.table.as_ref().filter(|table| table.suits(snapshot)) else {
-            return groups.for_each(|(scores, corners)| {
+            return parallel::for_each(usize::MAX, groups, |(scores, corners)| {
                 score(&mut batches.lock(), prior, snapshot, offsets, corners, scores)
             });
         };
-        groups.enumerate().for_each(|(group, (scores, corners))| {
-            table.score(snapshot, offsets, group * LANES, corners, scores)
+        parallel::for_each(usize::MAX, groups.enumerate(), |(group, (scores, corners))| {
+            table.score(snapshot, group * LANES, corners, scores)
         });
         incomplete.clear();
         if snapshot.weighted {
@@ -96,13 +98,12 @@ impl Survey {
                 (0..corners.len()).filter(|&block| snapshot.is_incomplete(corners[block], offsets)),
             );
         }
-        incomplete.par_chunks(LANES).zip(rescored.par_chunks_mut(LANES * components)).for_each(
-            |(blocks, scores)| {
-                let corners: [Corner; LANES] =
-                    std::array::from_fn(|lane| corners[blocks[lane % blocks.len()]]);
-                score(&mut batches.lock(), prior, snapshot, offsets, &corners, scores);
-            },
-        );
+        let groups = incomplete.par_chunks(LANES).zip(rescored.par_chunks_mut(LANES * components));
+        parallel::for_each(usize::MAX, groups, |(blocks, scores)| {
+            let corners: [Corner; LANES] =
+                std::array::from_fn(|lane| corners[blocks[lane % blocks.len()]]);
+            score(&mut batches.lock(), prior, snapshot, offsets, &corners, scores);
+        });
         for (&block, fresh) in incomplete.iter().zip(rescored.chunks(components)) {
             scores[block * components..][..components].copy_from_slice(fresh);
         }

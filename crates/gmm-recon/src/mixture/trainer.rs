@@ -3,12 +3,13 @@
 use super::prior::{Layout, Mixture, Scaling};
 use super::seeding::Seeding;
 use imaging_kernels::algebra::{Accum, Whitening, columns, columns_mut, multiply_into};
-use imaging_kernels::parallel::PerThread;
+use imaging_kernels::parallel::{self, PerThread};
 use imaging_kernels::simd::Aligned;
 use imaging_kernels::vector::lane_sum;
 use imaging_kernels::vectorized;
 use rayon::prelude::*;
 use spi_core::Shape;
+use std::sync::Arc;
 
 /// Patches multiplied at once.
 const CHUNK: usize = 192;
@@ -30,7 +31,7 @@ pub struct Regularizer<'a> {
 }
 
 /// One Gaussian being fitted.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Component {
     pub weight: f32,
     pub mean: Vec<f32>,
@@ -50,7 +51,7 @@ struct Worker {
 }
 
 /// A mixture being fitted to at most a planned number of patches.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Trainer {
     block: Shape,
     scaling: Scaling,
@@ -60,7 +61,7 @@ pub struct Trainer {
     /// Each patch's log-likelihood and index.
     fits: Vec<(f64, usize)>,
     seeding: Seeding,
-    workers: PerThread<Worker>,
+    workers: Arc<PerThread<Worker>>,
 }
 
 impl Trainer {
@@ -80,12 +81,12 @@ impl Trainer {
             responsibilities: Vec::with_capacity(patches * components),
             fits: Vec::with_capacity(patches),
             seeding: Seeding::new(patches, components),
-            workers: PerThread::new(|| Worker {
+            workers: Arc::new(PerThread::new(|| Worker {
                 centred: Aligned::zeros(CHUNK * len),
                 strip: Aligned::zeros(CHUNK * STRIP),
                 sums: vec![0.0; len.max(CHUNK * components)],
                 whitening: Whitening::new(len),
-            }),
+            })),
         }
     }
 
@@ -105,35 +106,34 @@ impl Trainer {
     pub fn expect(&mut self, patches: &[f32]) -> f64 {
         let (len, components) = (self.block.len(), self.components.len());
         let count = patches.len() / len;
-        self.components
-            .par_iter_mut()
-            .for_each(|component| component.factor(&mut self.workers.lock().whitening));
+        parallel::for_each(usize::MAX, self.components.par_iter_mut(), |component| {
+            component.factor(&mut self.workers.lock().whitening)
+        });
         self.responsibilities.resize(count * components, 0.0);
         self.fits.resize(count, (0.0, 0));
         let outputs = self
             .responsibilities
             .par_chunks_mut(CHUNK * components)
             .zip(self.fits.par_chunks_mut(CHUNK));
-        outputs.zip(patches.par_chunks(CHUNK * len)).enumerate().for_each(
-            |(chunk, ((responsibilities, fits), patches))| {
-                let worker = &mut *self.workers.lock();
-                for (k, component) in self.components.iter().enumerate() {
-                    component.log_densities(patches, worker, k, components);
-                }
-                let rows = responsibilities
-                    .chunks_exact_mut(components)
-                    .zip(worker.sums.chunks_exact(components));
-                for (((shares, logs), fit), index) in rows.zip(fits).zip(chunk * CHUNK..) {
-                    let best = logs.iter().copied().fold(f64::MIN, f64::max);
-                    let total = best + logs.iter().map(|log| (log - best).exp()).sum::<f64>().ln();
-                    shares
-                        .iter_mut()
-                        .zip(logs)
-                        .for_each(|(share, log)| *share = (log - total).exp() as f32);
-                    *fit = (total, index);
-                }
-            },
-        );
+        let chunks = outputs.zip(patches.par_chunks(CHUNK * len)).enumerate();
+        parallel::for_each(usize::MAX, chunks, |(chunk, ((responsibilities, fits), patches))| {
+            let worker = &mut *self.workers.lock();
+            for (k, component) in self.components.iter().enumerate() {
+                component.log_densities(patches, worker, k, components);
+            }
+            let rows = responsibilities
+                .chunks_exact_mut(components)
+                .zip(worker.sums.chunks_exact(components));
+            for (((shares, logs), fit), index) in rows.zip(fits).zip(chunk * CHUNK..) {
+                let best = logs.iter().copied().fold(f64::MIN, f64::max);
+                let total = best + logs.iter().map(|log| (log - best).exp()).sum::<f64>().ln();
+                shares
+                    .iter_mut()
+                    .zip(logs)
+                    .for_each(|(share, log)| *share = (log - total).exp() as f32);
+                *fit = (total, index);
+            }
+        });
         self.fits.iter().map(|fit| fit.0).sum::<f64>() / count as f64
     }
 
@@ -141,7 +141,8 @@ impl Trainer {
     pub fn maximize(&mut self, patches: &[f32], regularizer: Regularizer) {
         self.refill_empty();
         let (components, centred) = (self.components.len(), self.scaling == Scaling::Contrast);
-        self.components.par_iter_mut().enumerate().with_max_len(1).for_each(|(k, component)| {
+        let all = self.components.par_iter_mut().enumerate().with_max_len(1);
+        parallel::for_each(usize::MAX, all, |(k, component)| {
             let shares = self.responsibilities[k..].iter().step_by(components).copied();
             let members = patches
                 .chunks_exact(self.block.len())
@@ -159,7 +160,12 @@ impl Trainer {
         let run = (self.fits.len() / (4 * components)).max(1);
         let mut used = 0;
         for k in 0..components {
-            if self.responsibilities[k..].iter().step_by(components).sum::<f32>() < 1.0 {
+            let mut total = 0.0;
+            let mut shares = self.responsibilities[k..].iter().step_by(components);
+            if shares.all(|share| {
+                total += share;
+                total < 1.0
+            }) {
                 self.fits.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
                 for &(_, index) in self.fits.iter().skip(used).take(run) {
                     let shares = &mut self.responsibilities[index * components..][..components];
@@ -189,13 +195,12 @@ impl Trainer {
         let (len, layout) = (self.block.len(), prior.layout);
         // A block's level is only estimated before the prior is applied, so it needs some freedom.
         let level = f32::from(self.scaling == Scaling::Contrast);
-        prior.tables.par_chunks_mut(len * len).zip(&self.components).for_each(
-            |(table, component)| {
-                layout.visit(|row, column, place| {
-                    table[place] = (component.covariance[row * len + column] + level) * unit * unit;
-                });
-            },
-        );
+        let tables = prior.tables.par_chunks_mut(len * len).zip(&self.components);
+        parallel::for_each(usize::MAX, tables, |(table, component)| {
+            layout.visit(|row, column, place| {
+                table[place] = (component.covariance[row * len + column] + level) * unit * unit;
+            });
+        });
         for ((component, weight), mean) in
             self.components.iter().zip(&mut prior.weights).zip(prior.means.chunks_mut(len))
         {

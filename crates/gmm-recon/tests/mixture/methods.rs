@@ -84,11 +84,11 @@ fn live_is_as_good_without_room_for_its_table() {
     for sigma in [0.0, 0.04] {
         let mut snapshot = camera.measure(scene.data()).unwrap();
         noise::add_gaussian(&mut snapshot, sigma, 1).unwrap();
-        let [whole, part, none] = [GmmLive::default().memory, 10_000_000, 0].map(|memory| {
+        let [whole, none] = [GmmLive::default().memory, 0].map(|memory| {
             let mut method = GmmLive { memory, ..GmmLive::default() }.plan(camera.clone()).unwrap();
             psnr(scene.data(), &solve(&mut method, &snapshot))
         });
-        assert!((whole - none).abs() < 0.2 && (part - none).abs() < 0.2, "{whole} {part} {none}");
+        assert!((whole - none).abs() < 0.2, "{whole} {none}");
     }
 }
 
