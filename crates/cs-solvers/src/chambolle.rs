@@ -1,6 +1,6 @@
 //! Total-variation denoising.
 
-use crate::tv_rows::{self, DualRow};
+use crate::tv_rows::{self, DualRows, advance};
 use imaging_kernels::parallel;
 use imaging_kernels::simd::{self, Aligned};
 use pulp::Simd;
@@ -75,7 +75,7 @@ impl Chambolle {
             settings: self,
             smoothing: 0.0,
             shape,
-            frames: vec![Frame::new(shape); shape.frames],
+            frames: (0..shape.frames).map(|_| Frame::new(shape)).collect(),
         })
     }
 }
@@ -143,7 +143,7 @@ impl Denoiser for ChambolleDenoiser {
     }
 
     fn fork(&self) -> Option<Self> {
-        Some(self.clone())
+        Some(Self { smoothing: self.smoothing, ..self.settings.plan(self.shape).ok()? })
     }
 }
 
@@ -154,7 +154,7 @@ struct Frame {
     width: usize,
     /// The length of a stored row: the width, and at least one spare value.
     stride: usize,
-    /// A row of zeros, then each row's `down` and `across` in turn.
+    /// Each row's `down` and `across` in turn, between two rows of zeros.
     dual: Aligned,
     /// Two rows of u for each iteration of a sweep.
     rows: Aligned,
@@ -165,7 +165,7 @@ impl Frame {
     fn new(Shape { height, width, .. }: Shape) -> Self {
         let stride = (width + 1).next_multiple_of(LINE);
         let (dual, rows) =
-            (Aligned::zeros(2 * (height + 1) * stride), Aligned::zeros(2 * DEPTH * stride));
+            (Aligned::zeros(2 * (height + 2) * stride), Aligned::zeros(2 * DEPTH * stride));
         Self { height, width, stride, dual, rows, report: Report::default() }
     }
 
@@ -177,7 +177,7 @@ impl Frame {
         simd: S,
         depth: usize,
         noisy: &[f32],
-        [weight, gain, base]: [f32; 3],
+        weights: [f32; 3],
         clean: &mut [f32],
     ) -> [f64; 2] {
         let (height, width, stride) = (self.height, self.width, self.stride);
@@ -189,37 +189,28 @@ impl Frame {
                 let next = front - lag;
                 let (even, odd) = rows[2 * lag * stride..][..2 * stride].split_at_mut(stride);
                 let (fresh, held) = if next.is_multiple_of(2) { (even, odd) } else { (odd, even) };
-                if next < height {
-                    tv_rows::primal(
-                        simd,
-                        &noisy[next * width..],
-                        dual_row(dual, stride, next),
-                        weight,
-                        &mut fresh[..width],
-                    );
-                    fresh[width] = fresh[width - 1];
-                }
-                if next > 0 {
-                    let below = if next < height { &*fresh } else { &*held };
-                    let (down, across) = dual[2 * next * stride..].split_at_mut(stride);
-                    let terms = tv_rows::ascend::<S, MEASURE>(
-                        simd,
-                        [held, below],
-                        [gain, base],
-                        [&mut down[..width], across],
-                    );
-                    if MEASURE && lag + 1 == depth {
-                        sums = [sums[0] + f64::from(terms[0]), sums[1] + f64::from(terms[1])];
+                let inputs = [&noisy[next.min(height - 1) * width..], &*held];
+                let (dual, out) = (dual_rows(dual, stride, next), &mut fresh[..width]);
+                let terms = match next {
+                    0 => advance::<S, true, false, false>(simd, inputs, dual, weights, out),
+                    _ if next < height => {
+                        advance::<S, true, true, MEASURE>(simd, inputs, dual, weights, out)
                     }
+                    _ => advance::<S, false, true, MEASURE>(simd, inputs, dual, weights, out),
+                };
+                fresh[width] = fresh[width - 1];
+                if MEASURE && lag + 1 == depth {
+                    sums = [sums[0] + f64::from(terms[0]), sums[1] + f64::from(terms[1])];
                 }
             }
             if let Some(row) = front.checked_sub(depth) {
-                let out = &mut clean[row * width..][..width];
-                tv_rows::primal(
+                let (inputs, out) =
+                    ([&noisy[row * width..], rows], &mut clean[row * width..][..width]);
+                advance::<S, true, false, false>(
                     simd,
-                    &noisy[row * width..],
-                    dual_row(dual, stride, row),
-                    weight,
+                    inputs,
+                    dual_rows(dual, stride, row),
+                    weights,
                     out,
                 );
             }
@@ -229,9 +220,9 @@ impl Frame {
 }
 
 #[inline(always)]
-fn dual_row(dual: &[f32], stride: usize, row: usize) -> DualRow<'_> {
-    let from = &dual[2 * row * stride..];
-    DualRow { above: from, down: &from[2 * stride..], across: &from[3 * stride - 1..] }
+fn dual_rows(dual: &mut [f32], stride: usize, row: usize) -> DualRows<'_> {
+    let (upper, own) = dual[2 * row * stride..].split_at_mut(2 * stride);
+    DualRows { upper: upper.split_at_mut(stride).into(), down: own, across: &own[stride - 1..] }
 }
 
 #[pulp::with_simd(minimise_frame = simd::arch())]
