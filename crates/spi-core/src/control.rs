@@ -1,6 +1,6 @@
 //! How a caller watches and stops long work.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::time::Instant;
 
 /// Why a reconstruction ended. None of these is an error. They are ordered from the mildest to the most abrupt.
@@ -77,18 +77,26 @@ impl<'a> Control<'a> {
         parts: usize,
         work: impl FnOnce(&mut Control) -> R,
     ) -> R {
-        if parts == 1 {
+        self.share_range(part..part + 1, parts, work)
+    }
+
+    /// [`share`](Self::share), for work that makes up several parts in a `range`.
+    pub fn share_range<R>(
+        &mut self,
+        range: Range<usize>,
+        parts: usize,
+        work: impl FnOnce(&mut Control) -> R,
+    ) -> R {
+        if range.len() == parts {
             return work(self);
         }
         let deadline = self.deadline.map(|end| {
-            let now = Instant::now();
-            now + end
-                .saturating_duration_since(now)
-                .div_f64(parts.saturating_sub(part).max(1) as f64)
+            let (now, left) = (Instant::now(), parts.saturating_sub(range.start).max(1));
+            now + end.saturating_duration_since(now).mul_f64(range.len() as f64 / left as f64)
         });
         let mut relay = |Progress { done, total, .. }| {
-            let whole =
-                Progress { done: part * total + done, total: parts * total, objective: None };
+            let done = range.start * total + range.len() * done;
+            let whole = Progress { done, total: parts * total, objective: None };
             self.callback.as_mut().map_or(ControlFlow::Continue(()), |call| call(whole))
         };
         work(&mut Control { deadline, callback: Some(&mut relay) })

@@ -33,6 +33,7 @@ mod reconstructor;
 mod remedy;
 pub mod scenes;
 mod shape;
+mod stream;
 mod temporal;
 
 pub use capture::Capture;
@@ -45,9 +46,10 @@ pub use noise::Noise;
 pub use operator::{
     LinearOperator, adjoint_mismatch, find_gram_diagonal, operator_norm, power_iteration,
 };
-pub use reconstructor::{Reconstructor, Report, stream};
+pub use reconstructor::{Reconstructor, Report};
 pub use remedy::{Action, Remedy, Setting, Spelling};
 pub use shape::{Shape, Stack};
+pub use stream::stream;
 pub use temporal::TemporalMask;
 
 /// Element-wise updates, for writing solvers.

@@ -7,7 +7,7 @@ use crate::{Capture, Control, Error, Result, Shape, Stop, check};
 /// | | Plain readings | A [`Capture`], with its noise and gaps |
 /// |---|---|---|
 /// | One | [`reconstruct`](Self::reconstruct), [`reconstruct_with`](Self::reconstruct_with) | [`solve`](Self::solve) |
-/// | Several in a row | [`reconstruct_batch`](Self::reconstruct_batch), [`stream`] | [`solve_batch`](Self::solve_batch) |
+/// | Several in a row | [`reconstruct_batch`](Self::reconstruct_batch), [`stream`](crate::stream) | [`solve_batch`](Self::solve_batch) |
 pub trait Reconstructor: Send {
     /// The shape of the result.
     fn scene_shape(&self) -> Shape;
@@ -74,9 +74,14 @@ pub trait Reconstructor: Send {
         self.solve_batch(readings.into(), scenes, reports, control)
     }
 
-    /// How many snapshots or captures a batch should hold.
+    /// How many snapshots or captures a batch should hold. It may grow with the number of threads.
     fn batch_len(&self) -> usize {
         1
+    }
+
+    /// How many of them are solved together. Cutting a batch at multiples of this changes no result.
+    fn window_len(&self) -> usize {
+        self.batch_len()
     }
 
     /// Forgets earlier snapshots. Only the online methods remember any.
@@ -134,44 +139,6 @@ macro_rules! takes_captures {
             self.solve_batch(capture, scene, &mut report, control).map(|()| report[0])
         }
     };
-}
-
-/// Reconstructs a recording of any length through a window of [`Reconstructor::batch_len`] snapshots,
-/// after a [`reset`](Reconstructor::reset). Returns how many it reconstructed.
-///
-/// `next` fills in one snapshot and returns `false` at the end. `done` receives each result, in
-/// order. Cancelling through `control` ends the recording after the current window.
-pub fn stream<E: From<Error>>(
-    method: &mut dyn Reconstructor,
-    control: &mut Control,
-    mut next: impl FnMut(&mut [f32]) -> Result<bool, E>,
-    mut done: impl FnMut(&[f32], Report) -> Result<(), E>,
-) -> Result<usize, E> {
-    method.reset();
-    let window = method.batch_len().max(1);
-    let reading_len = method.reading_shape().checked("readings")?.len();
-    let scene_len = method.scene_shape().checked("scene")?.len();
-    let mut readings = vec![0.0; window * reading_len];
-    let mut scenes = vec![0.0; window * scene_len];
-    let mut reports = vec![Report::default(); window];
-    let mut total = 0;
-    loop {
-        let mut count = 0;
-        while count < window && next(&mut readings[count * reading_len..][..reading_len])? {
-            count += 1;
-        }
-        let (scenes, reports) = (&mut scenes[..count * scene_len], &mut reports[..count]);
-        if count > 0 {
-            method.reconstruct_batch(&readings[..count * reading_len], scenes, reports, control)?;
-        }
-        for (scene, report) in scenes.chunks_exact(scene_len).zip(&*reports) {
-            done(scene, *report)?;
-        }
-        total += count;
-        if count < window || reports.iter().any(|report| report.stop == Stop::Cancelled) {
-            return Ok(total);
-        }
-    }
 }
 
 /// What a reconstruction did.

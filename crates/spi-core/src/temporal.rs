@@ -211,15 +211,19 @@ impl LinearOperator for TemporalMask {
 fn expose(masks: &[f32], frames: &[f32], sums: &mut [f32]) {
     let pixels = sums.len();
     parallel::for_each(frames.len(), sums.par_chunks_mut(PIECE).enumerate(), |(piece, sums)| {
-        sums.fill(0.0);
-        vectorized!(
-            for (mask, frame) in masks.chunks_exact(pixels).zip(frames.chunks_exact(pixels)) {
-                for ((sum, m), x) in
-                    sums.iter_mut().zip(&mask[piece * PIECE..]).zip(&frame[piece * PIECE..])
-                {
-                    *sum += m * x;
-                }
+        let sums_len = sums.len();
+        let terms = |frame: usize| {
+            let start = frame * pixels + piece * PIECE;
+            masks[start..][..sums_len].iter().zip(&frames[start..][..sums_len])
+        };
+        let count = frames.len() / pixels;
+        if count == 0 {
+            sums.fill(0.0);
+        }
+        vectorized!(for frame in 0..count {
+            for (sum, (m, x)) in sums.iter_mut().zip(terms(frame)) {
+                *sum = if frame > 0 { *sum + m * x } else { m * x };
             }
-        )
+        })
     });
 }

@@ -201,18 +201,17 @@ impl VideoCamera {
         self.adopt(self.fit.clone())
     }
 
-    /// This camera with its masks fitted again, if they have moved by `raw`, which is snapshot `number`.
-    pub(super) fn follow(&self, raw: Capture, number: usize) -> Result<Option<Self>> {
-        if self.calibration.fixed_masks
-            || self.verdict.contradicted
-            || !number.is_multiple_of(self.directions())
-        {
-            return Ok(None);
-        }
+    /// A quick check of whether the masks may have moved by `raw`, which is snapshot `number`.
+    pub(super) fn has_drifted(&self, raw: Capture, number: usize) -> bool {
+        !self.calibration.fixed_masks
+            && !self.verdict.contradicted
+            && number.is_multiple_of(self.directions())
+            && self.read(&[raw], |readings| self.fit.has_drifted(readings))
+    }
+
+    /// This camera with its masks fitted again, if they have moved by the snapshot `raw`.
+    pub(super) fn follow(&self, raw: Capture) -> Result<Option<Self>> {
         self.read(&[raw], |readings| {
-            if !self.fit.has_drifted(readings) {
-                return Ok(None);
-            }
             let (mut fit, before) = (self.fit.clone(), self.fit.survey(readings));
             let (blocks, _) = fit.fit(readings, &self.groups(), false)?;
             // A new plan takes time, and the online methods lose their memory by it.

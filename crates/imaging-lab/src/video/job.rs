@@ -6,13 +6,12 @@ use crate::{Finding, Job, Result, Score, Summary, memory};
 use imaging_methods::video::{Method, Options};
 use spi_core::{Control, Progress, Reconstructor, Shape, Stack, Stop, check, stream};
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 /// The snapshots that are inspected before any is reconstructed, and the pixels that more than two may hold.
 const INSPECTED: usize = 6;
 const INSPECTED_PIXELS: usize = 1 << 25;
-/// Steps of progress for each snapshot.
+/// The steps of progress that [`stream`] counts for each snapshot.
 const STEPS: usize = 100;
 
 pub(super) struct VideoJob {
@@ -39,14 +38,17 @@ impl VideoJob {
         if level || light.is_some() {
             camera.level(lit)?;
         }
-        let spare = || Some(memory::available()?.saturating_sub(camera.working_bytes()) / 4 * 3);
+        let spare = || {
+            let free = memory::available()?.saturating_sub(camera.working_bytes());
+            Some(free / 4 * 3 / camera.directions() as u64)
+        };
         let options = Options { memory: options.memory.or_else(spare), ..options };
         let mut solver =
             camera.plan(move |masks| method.plan(masks, &options))?.with_time_limit(deadline);
         if light.is_some() {
             solver.fix_levels(lit)?;
         }
-        Ok(solver.starting_at(snapshots.range.start))
+        Ok(solver.reading(&snapshots))
     }
 
     /// The true frames and an empty score, if there are frames to compare with.
@@ -95,14 +97,10 @@ impl Job for VideoJob {
         let mut solver = self.into_solver()?;
         summary.planning = began.elapsed();
 
-        let (finished, window, deadline) =
-            (AtomicUsize::new(0), solver.batch_len(), control.deadline());
+        let deadline = control.deadline();
         let mut relay = |Progress { done, total, .. }| {
-            let finished = finished.load(Ordering::Relaxed);
-            // A pipe always has one more window.
-            let count = if count == 0 { finished + window } else { count };
-            let steps = STEPS * window.min(count - finished) * done / total.max(1);
-            match control.step(STEPS * finished + steps, STEPS * count, None) {
+            // A pipe's total is what has come so far.
+            match control.step(done, total.max(STEPS * count), None) {
                 Some(Stop::Cancelled) => ControlFlow::Break(()),
                 _ => ControlFlow::Continue(()),
             }
@@ -114,7 +112,7 @@ impl Job for VideoJob {
                 summary.report.stop = Stop::Cancelled;
                 return Ok(());
             }
-            finished.fetch_add(1, Ordering::Relaxed);
+            summary.captures += 1;
             (summary.report, cut_short) =
                 (report, cut_short + usize::from(report.stop == Stop::Deadline));
             for frame in frames.chunks_exact(size.len()) {
@@ -126,7 +124,6 @@ impl Job for VideoJob {
             }
             sink(frames)
         })?;
-        summary.captures = finished.into_inner();
         summary.pictures = Shape { frames: summary.captures * solver.scene_shape().frames, ..size };
         summary.solving = began.elapsed() - summary.planning;
         (summary.fit, summary.masks) = (solver.camera().fit(), Some(solver.masks().clone()));

@@ -27,6 +27,7 @@
 
 mod calibration;
 mod camera;
+mod direction;
 mod fit;
 mod hot;
 mod inspection;

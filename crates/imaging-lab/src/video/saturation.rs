@@ -1,5 +1,7 @@
 //! Finding the level at which a sensor clips.
 
+use imaging_kernels::vectorized;
+
 /// The raw value from which a pixel is saturated, and so left out of the fit.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Saturation {
@@ -18,21 +20,22 @@ impl Saturation {
         if let Self::Level(level) = self {
             return level;
         }
+        // Each pixel's value, or 0 if it does not count, and its exposure.
         let seen = || {
-            raw.iter()
-                .zip(exposure)
-                .zip(bad)
-                .filter(|((_, exposure), bad)| **exposure > 0.0 && !**bad)
-                .map(|(pair, _)| pair)
+            raw.iter().zip(exposure).zip(bad).map(|((&value, &exposure), &bad)| {
+                (if (exposure > 0.0) & !bad { value } else { 0.0 }, exposure)
+            })
         };
+        // Positive floats are ordered as their bits are, and a greatest integer vectorises.
         let greatest_below = |limit: f32| {
-            seen().fold(0.0, |top, (&value, _)| if value < limit { value.max(top) } else { top })
+            let bits =
+                seen().map(|(value, _)| if value < limit { value.to_bits() as i32 } else { 0 });
+            f32::from_bits(vectorized!(bits.fold(0, i32::max)) as u32)
         };
-        let holders = |level: f32| {
-            seen().filter(move |(value, _)| **value == level).map(|(_, &exposure)| exposure)
-        };
+        let holders =
+            |level: f32| seen().filter(move |pixel| pixel.0 == level).map(|pixel| pixel.1);
         let top = greatest_below(f32::INFINITY);
-        let count = holders(top).count();
+        let count = vectorized!(holders(top).count());
         if count < FEWEST || top <= 0.0 {
             return f32::INFINITY;
         }

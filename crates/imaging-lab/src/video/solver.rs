@@ -1,13 +1,14 @@
 //! A method planned for a calibrated camera.
 
-use super::VideoCamera;
+use super::direction::Direction;
 use super::levelling::Levelling;
+use super::{Snapshots, VideoCamera};
 use crate::Finding;
-use imaging_kernels::{vector, vectorized};
+use imaging_kernels::{parallel, vectorized};
 use imaging_methods::video::Camera;
-use spi_core::{
-    Capture, Control, Error, Reconstructor, Report, Result, Shape, Stack, TemporalMask,
-};
+use rayon::prelude::*;
+use spi_core::{Capture, Control, Reconstructor, Report, Result, Shape, Stack, TemporalMask};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -29,6 +30,8 @@ pub struct CalibratedSolver {
     /// One, or two if the masks run backwards in every second snapshot.
     directions: Vec<Direction>,
     time_limit: Option<Duration>,
+    /// Whether snapshots may come as they are taken, so that none should wait for a batch to fill.
+    is_live: bool,
     /// The number of the first snapshot after a reset, and of the next one.
     first: usize,
     done: usize,
@@ -38,19 +41,6 @@ pub struct CalibratedSolver {
     missing: usize,
     /// How often the masks were fitted again.
     refits: usize,
-}
-
-/// The method for the snapshots whose masks run one way, and its share of a batch.
-struct Direction {
-    masks: Arc<TemporalMask>,
-    method: Box<dyn Reconstructor>,
-    levelling: Option<Levelling>,
-    readings: Vec<f32>,
-    weights: Vec<f32>,
-    /// The readings of the snapshot before each.
-    earlier: Vec<f32>,
-    frames: Vec<f32>,
-    reports: Vec<Report>,
 }
 
 impl CalibratedSolver {
@@ -71,6 +61,7 @@ impl CalibratedSolver {
             planner,
             directions,
             time_limit: None,
+            is_live: false,
             first: 0,
             done: 0,
             saturated: 0,
@@ -95,9 +86,10 @@ impl CalibratedSolver {
         Self { time_limit, ..self }
     }
 
-    /// Counts snapshots from number `first`, which says which way their masks run.
-    pub(super) fn starting_at(self, first: usize) -> Self {
-        Self { first, done: first, ..self }
+    /// For these `snapshots`. The number of the first says which way the masks run, and a pipe is live.
+    pub(super) fn reading(self, snapshots: &Snapshots) -> Self {
+        let first = snapshots.range.start;
+        Self { first, done: first, is_live: snapshots.shape().frames == 0, ..self }
     }
 
     /// Measures the light levels on raw `snapshots` of a still card, and keeps them whatever the
@@ -133,86 +125,11 @@ impl CalibratedSolver {
     }
 }
 
-impl Direction {
-    fn new(
-        camera: &VideoCamera,
-        backward: bool,
-        levelling: Option<Levelling>,
-        planner: &Planner,
-    ) -> Result<Self> {
-        let masks = camera
-            .masks_in_use(backward, levelling.as_ref().map(|levelling| &levelling.scales[..]))?;
-        let (method, (readings, weights, earlier, frames, reports)) =
-            (planner(camera.with_masks(masks.clone())?)?, Default::default());
-        Ok(Self { masks, method, levelling, readings, weights, earlier, frames, reports })
-    }
-
-    /// Reconstructs its share of the batch into `scenes`.
-    fn solve(
-        &mut self,
-        noise: Option<f32>,
-        scenes: &mut [f32],
-        camera: &VideoCamera,
-        planner: &Planner,
-        control: &mut Control,
-    ) -> Result<()> {
-        let Self { masks, method, readings, weights, earlier, reports, .. } = self;
-        let (pixels, scene_len) = (camera.dark.len(), camera.scene_shape().len());
-        reports.resize(readings.len() / pixels, Report::default());
-        let captures = Capture { readings, weights, earlier, noise }.slice(0, readings.len());
-        let refused = match method.solve_batch(captures, scenes, reports, control) {
-            Err(Error::Incomplete { .. }) => true,
-            outcome => outcome.map(|()| false)?,
-        };
-        let snapshots =
-            captures.chunks(pixels).zip(scenes.chunks_exact_mut(scene_len)).zip(reports);
-        for ((capture, scene), report) in snapshots {
-            if refused && capture.missing() == 0 {
-                *report = method.solve(capture, scene, control)?;
-            } else if refused {
-                // A solver that takes no gaps is planned for masks that are shut there.
-                let shut = masks.without(capture.weights)?.into();
-                let mut whole = vec![0.0; pixels];
-                capture.copy_into(&mut whole);
-                *report =
-                    planner(camera.with_masks(shut)?)?.reconstruct_with(&whole, scene, control)?;
-            }
-            raise_saturated(camera, masks, capture, scene);
-        }
-        Ok(())
-    }
-}
-
 /// The weights of `captures`, with 0 for each NaN; `None` if there is none.
 pub(super) fn without_nan(captures: Capture) -> Option<Vec<f32>> {
     let weight = |(at, value): (usize, &f32)| f32::from(!value.is_nan()) * captures.weight(at);
     vectorized!(captures.readings.iter().fold(false, |any, value| any | value.is_nan()))
         .then(|| captures.readings.iter().enumerate().map(weight).collect())
-}
-
-/// A saturated pixel got at least the light that it reads, so `scene` is raised to give that much.
-fn raise_saturated(
-    camera: &VideoCamera,
-    masks: &TemporalMask,
-    capture: Capture,
-    scene: &mut [f32],
-) {
-    let (pixels, width, planes) = (capture.readings.len(), camera.shape().width, camera.planes());
-    for (pixel, _) in capture.weights.iter().enumerate().filter(|(_, weight)| **weight == 0.0) {
-        let plane = camera.bayer.map_or(0, |bayer| bayer.channel(pixel / width, pixel % width));
-        let values = scene[plane * pixels + pixel..].iter().step_by(planes * pixels);
-        let fitted: f32 = values
-            .zip(masks.masks().data()[pixel..].iter().step_by(pixels))
-            .map(|(x, m)| x * m)
-            .sum();
-        let (lacking, exposure) = (capture.readings[pixel] - fitted, masks.exposure()[pixel]);
-        if lacking > 0.0 && exposure > 0.0 {
-            scene[plane * pixels + pixel..]
-                .iter_mut()
-                .step_by(planes * pixels)
-                .for_each(|value| *value += lacking / exposure);
-        }
-    }
 }
 
 impl Reconstructor for CalibratedSolver {
@@ -227,19 +144,19 @@ impl Reconstructor for CalibratedSolver {
     }
 
     fn reset(&mut self) {
-        for direction in &mut self.directions {
-            direction.method.reset();
-            direction.readings.clear();
-            direction.levelling.iter_mut().for_each(Levelling::reset);
-        }
+        self.directions.iter_mut().for_each(Direction::reset);
         (self.done, self.saturated, self.missing) = (self.first, 0, 0);
     }
 
     fn batch_len(&self) -> usize {
-        match self.directions[0].method.batch_len() {
-            len if len > 1 && self.time_limit.is_none() => len * self.directions.len(),
-            _ => 1,
+        match self.is_live {
+            true => self.window_len(),
+            false => self.in_all_directions(self.directions[0].method.batch_len()),
         }
+    }
+
+    fn window_len(&self) -> usize {
+        self.in_all_directions(self.directions[0].method.window_len())
     }
 
     fn solve_batch(
@@ -254,41 +171,79 @@ impl Reconstructor for CalibratedSolver {
         let captures = weights.as_ref().map_or(captures, |weights| captures.with_weights(weights));
         self.check_captures(captures, scenes, reports.len())?;
         let (pixels, scene_len) = (self.reading_shape().len(), self.scene_shape().len());
-        // A check costs a tenth of the quickest methods' time, so those get one now and then.
-        let every = if self.directions[0].method.batch_len() > 1 { 1 } else { CHECK_EVERY };
-        let (before, mut start) = (self.done, 0);
-        for end in 0..=reports.len() {
-            let raw = captures.slice(end * pixels, pixels);
-            let due = end < reports.len() && (before + end).is_multiple_of(every);
-            let moved = if due { self.camera.follow(raw, before + end)? } else { None };
-            if end > start && (moved.is_some() || end == reports.len()) {
-                let run = captures.slice(start * pixels, (end - start) * pixels);
+        let (count, mut start, mut checked) = (reports.len(), 0, 0);
+        let before = self.done;
+        while start < count {
+            let end = self.end_of_run(start).min(count);
+            let moved = self.first_move(captures, checked..end, before)?;
+            let end = moved.as_ref().map_or(end, |moved| moved.0);
+            control.share_range(start..end, count, |control| {
                 self.solve_run(
-                    run,
+                    captures.slice(start * pixels, (end - start) * pixels),
                     &mut scenes[start * scene_len..end * scene_len],
                     &mut reports[start..end],
                     control,
-                )?;
-                start = end;
-            }
-            if let Some(camera) = moved {
-                (self.camera, self.refits) =
-                    (camera, self.refits + usize::from(self.done > self.first));
-                for (way, direction) in self.directions.iter_mut().enumerate() {
-                    *direction = Direction::new(
-                        &self.camera,
-                        way == 1,
-                        direction.levelling.take(),
-                        &self.planner,
-                    )?;
-                }
-            }
+                )
+            })?;
+            (start, checked) = (end, end + usize::from(moved.is_some()));
+            moved.map_or(Ok(()), |(_, camera)| self.plan_again(camera))?;
         }
         Ok(())
     }
 }
 
 impl CalibratedSolver {
+    /// The snapshots in a row that give each direction `len`; one where that is all a method needs.
+    fn in_all_directions(&self, len: usize) -> usize {
+        if len > 1 && self.time_limit.is_none() { len * self.directions.len() } else { 1 }
+    }
+
+    /// Where the run that begins at snapshot `start` of a batch ends, unless the masks move. The
+    /// results must not depend on how many windows a batch holds, which grows with the threads.
+    fn end_of_run(&self, start: usize) -> usize {
+        let window = self.window_len();
+        // A first snapshot looks ahead to the next, which it may do only within its window.
+        let is_first = window == 1 && self.directions.iter().any(Direction::is_fresh);
+        if is_first || !start.is_multiple_of(window) {
+            return (start + 1).next_multiple_of(window);
+        }
+        start + self.in_all_directions(self.directions[0].method.batch_len())
+    }
+
+    /// The first snapshot in a `range` of `captures` by which the masks have moved, and the camera
+    /// as fitted to it. `before` is the number of the first capture.
+    fn first_move(
+        &self,
+        captures: Capture,
+        range: Range<usize>,
+        before: usize,
+    ) -> Result<Option<(usize, VideoCamera)>> {
+        let (camera, pixels) = (&self.camera, self.reading_shape().len());
+        let raw = |at: usize| captures.slice(at * pixels, pixels);
+        // A check costs a tenth of the quickest methods' time, so those get one now and then.
+        let every = if self.directions[0].method.window_len() > 1 { 1 } else { CHECK_EVERY };
+        let due = range.filter(|at| (before + at).is_multiple_of(every));
+        let mut checks: Vec<_> = due.map(|at| (at, false)).collect();
+        parallel::for_each(usize::MAX, checks.par_iter_mut(), |(at, has_drifted)| {
+            *has_drifted = camera.has_drifted(raw(*at), before + *at);
+        });
+        for (at, _) in checks.into_iter().filter(|check| check.1) {
+            if let Some(moved) = camera.follow(raw(at))? {
+                return Ok(Some((at, moved)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn plan_again(&mut self, camera: VideoCamera) -> Result<()> {
+        (self.camera, self.refits) = (camera, self.refits + usize::from(self.done > self.first));
+        for (way, direction) in self.directions.iter_mut().enumerate() {
+            let levelling = direction.levelling.take();
+            *direction = Direction::new(&self.camera, way == 1, levelling, &self.planner)?;
+        }
+        Ok(())
+    }
+
     /// Reconstructs consecutive snapshots, for which the masks stay as they are.
     fn solve_run(
         &mut self,
@@ -306,28 +261,12 @@ impl CalibratedSolver {
         let parts = ways.min(reports.len());
         for first in 0..parts {
             let direction = &mut directions[(self.done + first) % ways];
-            let own = captures.chunks(pixels).skip(first).step_by(ways);
-            let Direction { readings, weights, earlier, .. } = direction;
-            earlier.clear();
-            earlier.extend(&readings[readings.len().saturating_sub(pixels)..]);
-            readings.resize(own.len() * pixels, 0.0);
-            weights.resize(readings.len(), 0.0);
-            for ((raw, readings), weights) in
-                own.clone().zip(readings.chunks_mut(pixels)).zip(weights.chunks_mut(pixels))
-            {
-                vector::update(readings, raw.readings, &camera.dark, |_, value, dark| {
-                    value - dark - camera.black()
-                });
-                self.saturated += usize::from(camera.weigh(raw, weights));
-            }
-            // The first snapshot of a recording has none before it, but may have one after.
-            if earlier.is_empty() && readings.len() > pixels {
-                earlier.extend(&readings[pixels..2 * pixels]);
-            }
-            earlier.extend(&readings[..readings.len() - pixels]);
+            let count = (reports.len() - first).div_ceil(ways);
+            let raw = |number: usize| captures.slice((first + number * ways) * pixels, pixels);
+            self.saturated += direction.load(camera, count, raw);
             // Snapshots that all run one way need no copy of their frames.
             let mut frames = std::mem::take(&mut direction.frames);
-            frames.resize(if parts > 1 { own.len() * scene_len } else { 0 }, 0.0);
+            frames.resize(if parts > 1 { count * scene_len } else { 0 }, 0.0);
             let target = if parts > 1 { &mut frames[..] } else { &mut *scenes };
             control.until(limit, |control| {
                 control.share(first, parts, |control| {

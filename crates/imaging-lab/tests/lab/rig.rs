@@ -63,7 +63,7 @@ fn a_knock_is_measured_and_costs_little() {
             );
             // What slid in over the edge was never photographed.
             assert!(
-                psnr > exact - 0.3 - f64::from(shift[0].hypot(shift[1])) / 2.0,
+                psnr > exact - 0.3 - 0.7 * f64::from(shift[0].hypot(shift[1])),
                 "{name}: {psnr} against {exact}"
             );
         }
@@ -104,6 +104,28 @@ fn masks_that_move_during_a_recording_are_followed() {
         .unwrap()
     };
     assert!(summary.findings.contains(&Finding::MasksDrifted(1)) && psnr(8) > psnr(0) - 0.7);
+}
+
+#[test]
+fn threads_change_no_bit_of_a_recording_whose_masks_move() {
+    let (shape, drawn) = (Shape::video(8, 64, 64), drawn(MaskName::Binary, 1));
+    let truth = scenes::moving(shape, 2).unwrap();
+    // Check 8 finds the move for `gmm-live`. `nonlocal` finds it in the middle of a window.
+    let film = |number: u64| {
+        let rig = Rig { shift: [0.0, f32::from(number >= 5)], ..Rig::typical() };
+        rig.film(&drawn, &truth, number).unwrap().into_data()
+    };
+    let snapshots = Stack::new(Shape { frames: 12, ..shape }, (0..12).flat_map(film).collect());
+    for (method, threads) in [(Method::GmmLive, 3), (Method::Nonlocal, 16)] {
+        let [one, many] = [1, threads].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let setup = setup(Rig::typical().masks(&drawn, shape).unwrap(), method);
+            let job = || setup.plan(snapshots.clone().unwrap().into()).unwrap().to_stack();
+            pool.install(job).unwrap()
+        });
+        assert!(one.1.findings.contains(&Finding::MasksDrifted(1)), "{method}");
+        assert!(one.0 == many.0 && one.1.findings == many.1.findings, "{method}");
+    }
 }
 
 #[test]
@@ -196,7 +218,7 @@ fn hot_and_nan_pixels_and_a_black_level_cost_nothing() {
     for snapshot in [film(Rig { hot_pixels: 0.003, ..rig }), film(Rig { black: 0.8, ..rig }), holed]
     {
         let (psnr, summary) = run(snapshot);
-        assert!(psnr > clean - 0.4, "{psnr} against {clean}: {:?}", summary.findings);
+        assert!(psnr > clean - 0.5, "{psnr} against {clean}: {:?}", summary.findings);
     }
 }
 

@@ -3,16 +3,20 @@
 use super::Camera;
 use super::colour;
 use super::sensing::Sensing;
+use super::side_by_side::SideBySide;
 use super::sites::SiteSolver;
 use super::tiled::{self, Tiled};
 use crate::nonlocal::{Effort, Nonlocal, presets};
 use cs_solvers::{GapTv, Start, Twist};
-use gmm_recon::mixture::{GmmLive, GmmOffline, GmmOnline, GmmWiener, Mixture, Wiener};
+use gmm_recon::mixture::{GmmLive, GmmOffline, GmmOnline, GmmWiener, Learning, Mixture, Wiener};
 use spi_core::TemporalMask;
 use spi_core::named;
 use spi_core::noise::SensorNoise;
 use spi_core::{Error, Noise, Reconstructor, Result, Setting};
 use std::sync::Arc;
+
+/// The most bytes for snapshots that are solved side by side, however much memory there is.
+const SIDE_BY_SIDE_BYTES: u64 = 4_000_000_000;
 
 /// A way to turn a snapshot into T frames.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -56,7 +60,8 @@ pub struct Options {
     /// Time against quality, for `nonlocal`.
     pub effort: Effort,
     /// The bytes that the method may allocate. A scene that needs more is solved in overlapping
-    /// tiles, one snapshot at a time and with no memory of the one before. `None` sets no limit.
+    /// tiles, one snapshot at a time and with no memory of the one before. What a smaller one leaves
+    /// goes to `gmm-live`'s table and to solving snapshots side by side. `None` sets no limit.
     pub memory: Option<u64>,
 }
 
@@ -86,6 +91,9 @@ impl Method {
     }
 
     /// Plans the method for `camera`. Those with a Wiener filter or a mixture need coded-exposure masks.
+    ///
+    /// A batch is solved side by side, one snapshot for each thread, in at most 4 GB. The `online`
+    /// methods need each result for the next, so they take one snapshot at a time.
     pub fn plan(
         self,
         camera: impl Into<Camera>,
@@ -93,44 +101,64 @@ impl Method {
     ) -> Result<Box<dyn Reconstructor>> {
         self.check(options)?;
         let camera: Camera = camera.into();
-        if let Some(memory) = options.memory {
-            return self.plan_within(memory, camera, Options { memory: None, ..options.clone() });
-        }
-        if let Some(mosaic) = camera.mosaic {
-            let (masks, is_joint) = (camera.masks()?, self == Self::Nonlocal);
-            let grey = if is_joint { Self::GmmOffline } else { self };
-            let sites =
-                SiteSolver::new(&masks, mosaic, |site| grey.plan_bare(&site.into(), options))?;
-            let planes: Box<dyn Reconstructor> = match is_joint {
-                true => Box::new(colour::plan_jointly(&masks, mosaic, sites, options)?),
-                false => Box::new(sites),
-            };
-            return Ok(Box::new(Sensing::new(Box::new(colour::Rgb(planes)), masks, options)?));
-        }
-        let Some(masks) =
-            TemporalMask::of(&**camera.operator())?.filter(|_| !options.paper).map(Arc::new)
-        else {
-            return self.plan_bare(&camera, options);
+        let (shape, memory) = (camera.scene_shape(), options.memory.unwrap_or(u64::MAX));
+        let window = if self == Self::Nonlocal { presets::window(shape) } else { 1 };
+        let need = self.bytes(window * shape.len());
+        let Some(spare) = memory.checked_sub(need) else {
+            return self.plan_in_tiles(memory, camera, options.clone());
         };
-        Ok(Box::new(Sensing::new(self.plan_bare(&masks.clone().into(), options)?, masks, options)?))
+        // Half of the spare memory may go to a table, and half to forks.
+        let method = self.plan_whole(&camera, options, spare / 2)?;
+        let forks = (spare / 2).min(SIDE_BY_SIDE_BYTES.saturating_sub(need));
+        let forks = match self {
+            Self::TwistOnline | Self::GmmOnline => 0,
+            Self::GmmWiener => forks / (need + Learning::default().bytes(shape.frames) as u64),
+            _ => forks / need.max(1),
+        };
+        Ok(Box::new(SideBySide::new(method, 1 + forks as usize)))
     }
 
-    /// The method, in tiles if it would need more than `memory` bytes.
-    fn plan_within(
+    /// The peak of the method's own arrays for scenes of so many `values`, with a fifth to spare.
+    fn bytes(self, values: usize) -> u64 {
+        (values as u64).saturating_mul(if self == Self::Nonlocal { 72 } else { 48 })
+    }
+
+    /// The method for one window of whole snapshots, with at most `table` bytes of tables.
+    fn plan_whole(
+        self,
+        camera: &Camera,
+        options: &Options,
+        table: u64,
+    ) -> Result<Box<dyn Reconstructor>> {
+        let is_sensed = !options.paper || camera.mosaic.is_some();
+        let Some(masks) = TemporalMask::of(&**camera.operator())?.filter(|_| is_sensed) else {
+            return self.plan_bare(camera, options, table);
+        };
+        // `Sensing` hands over each snapshot's noise. A stand-in spares the method its own estimator.
+        let noise = Noise::Given(options.noise.given()?.unwrap_or(1.0));
+        let (masks, inner) = (Arc::new(masks), &Options { noise, ..options.clone() });
+        let sites = |grey: Self, mosaic| {
+            SiteSolver::new(&masks, mosaic, |site| grey.plan_bare(&site.into(), inner, table / 4))
+        };
+        let method: Box<dyn Reconstructor> = match camera.mosaic {
+            None => self.plan_bare(&masks.clone().into(), inner, table)?,
+            Some(mosaic) if self == Self::Nonlocal => {
+                let start = sites(Self::GmmOffline, mosaic)?;
+                Box::new(colour::plan_jointly(&masks, mosaic, start, inner)?)
+            }
+            Some(mosaic) => Box::new(sites(self, mosaic)?),
+        };
+        Ok(Box::new(Sensing::new(method, masks, options)?))
+    }
+
+    /// The method in the largest tiles that fit in `memory` bytes.
+    fn plan_in_tiles(
         self,
         memory: u64,
         camera: Camera,
         options: Options,
     ) -> Result<Box<dyn Reconstructor>> {
-        // Peaks of the method's own arrays, with a fifth to spare: for each value of a scene, and
-        // for `gmm-live`'s table.
-        let (shape, each) = (camera.scene_shape(), if self == Self::Nonlocal { 72 } else { 48 });
-        let table = if self == Self::GmmLive { GmmLive::default().memory as u64 } else { 0 };
-        let need = |values: usize| each * values as u64 + table.min(500 * values as u64);
-        let window = if self == Self::Nonlocal { presets::window(shape) } else { 1 };
-        if need(window * shape.len()) <= memory {
-            return self.plan(camera, &options);
-        }
+        let (shape, need) = (camera.scene_shape(), |values| self.bytes(values));
         let fits = |side: &usize| need(shape.frames * side * side) <= memory;
         let (Some(side), Ok(masks)) = (tiled::SIDES.rev().find(fits), camera.masks()) else {
             let least = need(shape.frames * shape.frame_len().min(tiled::SIDES.start.pow(2)));
@@ -140,13 +168,20 @@ impl Method {
         };
         let (mosaic, planes) = (camera.mosaic, shape.frames / masks.masks().shape().frames);
         let plan = move |masks: Arc<TemporalMask>| {
-            self.plan(mosaic.into_iter().try_fold(masks.into(), Camera::with_mosaic)?, &options)
+            let tile = mosaic.into_iter().try_fold(masks.into(), Camera::with_mosaic)?;
+            // A table would serve one snapshot only.
+            self.plan_whole(&tile, &options, 0)
         };
         Ok(Box::new(Tiled { masks, planes, side, plan: Box::new(plan) }))
     }
 
     /// The method alone, without what [`Sensing`] adds.
-    fn plan_bare(self, camera: &Camera, options: &Options) -> Result<Box<dyn Reconstructor>> {
+    fn plan_bare(
+        self,
+        camera: &Camera,
+        options: &Options,
+        table: u64,
+    ) -> Result<Box<dyn Reconstructor>> {
         let Options { noise, paper, effort, .. } = *options;
         let (prior, operator) = (options.prior.clone(), camera.operator().clone());
         let masks = || camera.masks().map_err(|error| error.or(Setting::Method.to(Self::Nonlocal)));
@@ -156,7 +191,7 @@ impl Method {
             Self::TwistZero => Box::new(twist.plan(operator)?),
             Self::TwistOnline => Box::new(twist.plan_from(operator, Start::Previous)?),
             Self::TwistWiener => {
-                let start = Self::Wiener.plan_bare(camera, options)?;
+                let start = Self::Wiener.plan_bare(camera, options, table)?;
                 Box::new(twist.plan_from(operator, Start::From(start))?)
             }
             Self::Wiener => {
@@ -171,7 +206,11 @@ impl Method {
             Self::GmmWiener => Box::new(
                 GmmWiener { prior, noise, ..preset(paper, GmmWiener::paper) }.plan(masks()?)?,
             ),
-            Self::GmmLive => Box::new(GmmLive { noise, ..GmmLive::default() }.plan(masks()?)?),
+            Self::GmmLive => {
+                let usual = GmmLive::default();
+                let memory = table.min(usual.memory as u64) as usize;
+                Box::new(GmmLive { noise, memory, ..usual }.plan(masks()?)?)
+            }
             Self::Nonlocal => Box::new(Nonlocal { effort, noise, prior }.plan(operator)?),
         })
     }

@@ -21,6 +21,7 @@ mod colour;
 mod design;
 mod method;
 mod sensing;
+mod side_by_side;
 mod sites;
 mod tiled;
 

@@ -1,6 +1,6 @@
 //! What every method gains from knowing that a sensor counts light.
 
-use super::Options;
+use super::{Options, colour};
 use imaging_kernels::{parallel, vectorized};
 use rayon::prelude::*;
 use spi_core::noise::{SensorNoise, SnapshotNoise};
@@ -15,7 +15,10 @@ const CELL: usize = 4;
 /// the darkest cells is known only roughly.
 const LEAST_VARIANCE: f32 = 0.1;
 
-/// Before a method, weighs each pixel by its own noise. After it, removes negative light.
+/// Before a method, weighs each pixel by its own noise. After it, removes negative light from grey
+/// frames, or turns luma and chroma into red, green and blue.
+///
+/// A batch is one window of the method, whose snapshots share a noise level.
 pub(super) struct Sensing {
     method: Box<dyn Reconstructor>,
     masks: Arc<TemporalMask>,
@@ -25,7 +28,10 @@ pub(super) struct Sensing {
     sensor: Option<SensorNoise>,
     estimator: Option<SnapshotNoise>,
     weights: Vec<f32>,
+    /// The brightness of one row of cells.
     levels: Vec<f32>,
+    /// For each pixel, what its open frames give up to make up for clipping.
+    shares: Vec<f32>,
 }
 
 impl Sensing {
@@ -39,7 +45,7 @@ impl Sensing {
         let is_grey = method.scene_shape() == masks.scene_shape();
         let plan = if is_grey { SnapshotNoise::for_masks } else { SnapshotNoise::for_mosaic };
         let estimator = options.noise.given()?.is_none().then(|| plan(&masks));
-        let (weights, levels) = Default::default();
+        let (weights, levels, shares) = Default::default();
         Ok(Self {
             method,
             of_light: is_grey && masks.is_of_light(),
@@ -48,6 +54,7 @@ impl Sensing {
             estimator,
             weights,
             levels,
+            shares,
         })
     }
 
@@ -120,7 +127,11 @@ fn cell_levels(
 fn remove_negative_light(masks: &TemporalMask, scene: &mut [f32], shares: &mut Vec<f32>) {
     const PIECE: usize = 1024;
     let pixels = masks.exposure().len();
-    if !vectorized!(scene.iter().fold(false, |any, &value| any | (value < 0.0))) {
+    let has_negative = |frame: usize| {
+        let frame = &scene[frame * pixels..][..pixels];
+        f64::from(vectorized!(frame.iter().fold(false, |any, &value| any | (value < 0.0))))
+    };
+    if parallel::sum(scene.len(), 0..scene.len() / pixels, &has_negative) == 0.0 {
         return;
     }
     shares.resize(pixels, 0.0);
@@ -166,6 +177,13 @@ impl Reconstructor for Sensing {
         self.method.reset();
     }
 
+    fn fork(&self) -> Option<Box<dyn Reconstructor>> {
+        let (method, masks, estimator) =
+            (self.method.fork()?, self.masks.clone(), self.estimator.clone());
+        let (weights, levels, shares) = Default::default();
+        Some(Box::new(Self { method, masks, estimator, weights, levels, shares, ..*self }))
+    }
+
     fn solve_batch(
         &mut self,
         captures: Capture,
@@ -173,31 +191,20 @@ impl Reconstructor for Sensing {
         reports: &mut [Report],
         control: &mut Control,
     ) -> Result<()> {
-        self.check_captures(captures, scenes, reports.len())?;
-        let (pixels, scene_len, window) =
-            (self.reading_shape().len(), self.scene_shape().len(), self.batch_len().max(1));
-        let windows = captures
-            .chunks(window * pixels)
-            .zip(scenes.chunks_mut(window * scene_len))
-            .zip(reports.chunks_mut(window));
-        let count = windows.len();
-        parallel::enter(scene_len, || {
-            for (number, ((captures, scenes), reports)) in windows.enumerate() {
-                let noise = self.weigh(captures)?;
-                let weighed = Capture {
-                    noise,
-                    weights: if self.weights.is_empty() { captures.weights } else { &self.weights },
-                    ..captures
-                };
-                control.share(number, count, |control| {
-                    self.method.solve_batch(weighed, scenes, reports, control)
-                })?;
-                for ((capture, scene), report) in
-                    weighed.chunks(pixels).zip(scenes.chunks_mut(scene_len)).zip(&*reports)
-                {
-                    if self.of_light && capture.is_light(report.noise.unwrap_or(0.0)) {
-                        remove_negative_light(&self.masks, scene, &mut self.levels);
-                    }
+        let (pixels, shape) = (self.reading_shape().len(), self.scene_shape());
+        parallel::enter(shape.len(), || {
+            let noise = self.weigh(captures)?;
+            let weights = if self.weights.is_empty() { captures.weights } else { &self.weights };
+            let weighed = Capture { noise, weights, ..captures };
+            self.method.solve_batch(weighed, scenes, reports, control)?;
+            if shape != self.masks.scene_shape() {
+                colour::to_rgb(scenes, pixels);
+            }
+            for ((capture, scene), report) in
+                weighed.chunks(pixels).zip(scenes.chunks_mut(shape.len())).zip(&*reports)
+            {
+                if self.of_light && capture.is_light(report.noise.unwrap_or(0.0)) {
+                    remove_negative_light(&self.masks, scene, &mut self.shares);
                 }
             }
             Ok(())

@@ -77,9 +77,12 @@ impl SiteSolver {
             site.extract(masks.masks().data(), &mut own);
             Ok((site, plan(Arc::new(TemporalMask::new(Stack::new(site.shape(), own)?)?))?))
         };
-        let (sites, (readings, weights, earlier, frames, reports, mosaics)) =
-            ((0..4).map(site).collect::<Result<_>>()?, Default::default());
-        Ok(Self { shape, bayer, sites, readings, weights, earlier, frames, reports, mosaics })
+        Ok(Self::of_sites(shape, bayer, (0..4).map(site).collect::<Result<_>>()?))
+    }
+
+    fn of_sites(shape: Shape, bayer: Bayer, sites: Vec<(Site, Box<dyn Reconstructor>)>) -> Self {
+        let (readings, weights, earlier, frames, reports, mosaics) = Default::default();
+        Self { shape, bayer, sites, readings, weights, earlier, frames, reports, mosaics }
     }
 }
 
@@ -100,6 +103,11 @@ impl Reconstructor for SiteSolver {
 
     fn reset(&mut self) {
         self.sites.iter_mut().for_each(|(_, solver)| solver.reset());
+    }
+
+    fn fork(&self) -> Option<Box<dyn Reconstructor>> {
+        let sites = self.sites.iter().map(|(site, solver)| Some((*site, solver.fork()?)));
+        Some(Box::new(Self::of_sites(self.shape, self.bayer, sites.collect::<Option<_>>()?)))
     }
 
     fn solve_batch(

@@ -104,9 +104,12 @@ impl Denoiser for ColourDenoiser {
         let (size, frames) = (self.shape().frame(), [noisy, &*estimate]);
         let Self { luma, chromas: [u, v] } = self;
         let planes = [(luma, sigma), (u, CHROMA_SIGMA * sigma), (v, CHROMA_SIGMA * sigma)];
-        let planes = planes.into_par_iter().enumerate();
-        planes
-            .try_for_each(|(number, (plane, sigma))| plane.denoise(number, frames, size, sigma))?;
+        let mut outcomes = [Ok(()), Ok(()), Ok(())];
+        let planes = planes.into_par_iter().zip(&mut outcomes).enumerate();
+        parallel::for_each(usize::MAX, planes, |(number, ((plane, sigma), outcome))| {
+            *outcome = plane.denoise(number, frames, size, sigma);
+        });
+        outcomes.into_iter().collect::<Result<()>>()?;
         let Self { luma, chromas } = &*self;
         let frames = estimate.par_chunks_mut(3 * size.len()).enumerate();
         parallel::for_each(noisy.len(), frames, |(number, frame)| {
@@ -121,5 +124,11 @@ impl Denoiser for ColourDenoiser {
 
     fn reset(&mut self) {
         self.chromas.iter_mut().chain([&mut self.luma]).for_each(|plane| plane.denoiser.reset());
+    }
+
+    fn fork(&self) -> Option<Self> {
+        let (Self { luma, chromas: [u, v] }, fork) =
+            (self, |plane: &Plane| plane.denoiser.fork().map(Plane::new));
+        Some(Self { luma: fork(luma)?, chromas: [fork(u)?, fork(v)?] })
     }
 }

@@ -12,51 +12,19 @@ pub(super) use joint::plan_jointly;
 
 use imaging_kernels::{parallel, vectorized};
 use rayon::prelude::*;
-use spi_core::{Capture, Control, Reconstructor, Report, Result, Shape};
 
 /// What a unit of U and of V adds to red, green and blue. Both are under half as long as luma's
 /// (1, 1, 1), so that a solver that takes the shortest step moves mostly luma.
 const CHROMA: [[f32; 3]; 2] = [[0.55, 0.0, -0.55], [0.32, -0.64, 0.32]];
 
-/// Turns a method's planes of Y, U and V into red, green and blue.
-pub(super) struct Rgb(pub Box<dyn Reconstructor>);
-
-impl Reconstructor for Rgb {
-    spi_core::takes_captures!(batched);
-
-    fn scene_shape(&self) -> Shape {
-        self.0.scene_shape()
-    }
-
-    fn reading_shape(&self) -> Shape {
-        self.0.reading_shape()
-    }
-
-    fn batch_len(&self) -> usize {
-        self.0.batch_len()
-    }
-
-    fn reset(&mut self) {
-        self.0.reset();
-    }
-
-    fn solve_batch(
-        &mut self,
-        captures: Capture,
-        scenes: &mut [f32],
-        reports: &mut [Report],
-        control: &mut Control,
-    ) -> Result<()> {
-        self.0.solve_batch(captures, scenes, reports, control)?;
-        let (pixels, [of_u, of_v]) = (self.reading_shape().len(), CHROMA);
-        parallel::for_each(scenes.len(), scenes.par_chunks_mut(3 * pixels), |frame| {
-            let (luma, chromas) = frame.split_at_mut(pixels);
-            let (first, second) = chromas.split_at_mut(pixels);
-            vectorized!(for ((y, u), v) in luma.iter_mut().zip(first).zip(second) {
-                [*y, *u, *v] =
-                    [0, 1, 2].map(|channel| *y + *u * of_u[channel] + *v * of_v[channel]);
-            })
-        });
-        Ok(())
-    }
+/// Turns each frame's planes of Y, U and V, of so many `pixels`, into red, green and blue.
+pub(super) fn to_rgb(frames: &mut [f32], pixels: usize) {
+    let [of_u, of_v] = CHROMA;
+    parallel::for_each(frames.len(), frames.par_chunks_mut(3 * pixels), |frame| {
+        let (luma, chromas) = frame.split_at_mut(pixels);
+        let (first, second) = chromas.split_at_mut(pixels);
+        vectorized!(for ((y, u), v) in luma.iter_mut().zip(first).zip(second) {
+            [*y, *u, *v] = [0, 1, 2].map(|channel| *y + *u * of_u[channel] + *v * of_v[channel]);
+        })
+    });
 }
