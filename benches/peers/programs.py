@@ -1,6 +1,7 @@
 """The example programs from start to finish: time and peak memory.
 
 programs.py         ordinary jobs, each also at ten times the size
+programs.py peer    a recording by the quick methods, beside NumPy GAP-TV
 programs.py bad     bad input under a 4 GB memory cap
 """
 
@@ -17,6 +18,7 @@ import numpy as np
 import scipy.io
 import tifffile
 from common import Floats, data, program
+from gap_tv import seconds_per_snapshot
 
 CAP = 4 << 30
 
@@ -56,6 +58,14 @@ def run(command: str) -> Run:
     return Run(
         done.returncode, done.stderr, seconds, int(Path("peak").read_text()) / 1e3
     )
+
+
+def succeed(job: str) -> Run:
+    """Runs a job that writes `out.npy`, and ends the script if it fails."""
+    result = run(f"{job} --out out.npy")
+    if result.status:
+        sys.exit(f"{job}: {result.errors}")
+    return result
 
 
 def save_video(name: str, snapshots: int, height: int, width: int) -> None:
@@ -115,10 +125,28 @@ def ordinary() -> None:
     ]
     print("| Command | Seconds | Peak MB |\n|---|---|---|")
     for job in jobs:
-        result = run(f"{job} --out out.npy")
-        if result.status:
-            sys.exit(f"{job}: {result.errors}")
+        result = succeed(job)
         print(f"| `{job}` | {result.seconds:.3f} | {result.megabytes:.0f} |")
+
+
+def peer() -> None:
+    """Whole commands, in turns with the peer. A run on one snapshot times the start."""
+    save_video("one.npz", 1, 256, 256)
+    save_video("longer.npz", 100, 256, 256)
+
+    def seconds(job: str) -> float:
+        Path("out.npy").unlink(missing_ok=True)
+        return succeed(job).seconds
+
+    print("| Method | ms a snapshot | Speed against NumPy | With the start |")
+    print("|---|---|---|---|")
+    for method in ["gap-tv", "gmm-live"]:
+        jobs = [f"video {name}.npz --method {method}" for name in ["one", "longer"]]
+        turns = [[*map(seconds, jobs), seconds_per_snapshot()] for _ in range(5)]
+        one, hundred, theirs = np.median(turns, axis=0)
+        each = (hundred - one) / 99
+        ratios = f"{theirs / each:.1f} | {100 * theirs / hundred:.1f}"
+        print(f"| `{method}` | {1e3 * each:.1f} | {ratios} |")
 
 
 def bad() -> None:
@@ -194,4 +222,4 @@ def bad() -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        (bad if sys.argv[1:] == ["bad"] else ordinary)()
+        {"bad": bad, "peer": peer}.get(" ".join(sys.argv[1:]), ordinary)()
