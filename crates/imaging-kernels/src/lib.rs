@@ -14,6 +14,7 @@ pub mod algebra;
 pub mod chain;
 pub mod conjugate;
 pub mod parallel;
+pub mod pieces;
 pub mod product;
 pub mod simd;
 pub mod statistics;
