@@ -299,7 +299,8 @@ impl Demodulator {
         {
             let (early, late) = runs.split_at(runs.len() / 2);
             let (head, tail) = coefficients.split_at_mut(late[0].coefficient - first);
-            rayon::join(
+            parallel::join(
+                usize::MAX,
                 || self.demodulate_runs(early, readings, zero, head),
                 || self.demodulate_runs(late, readings, zero, tail),
             );

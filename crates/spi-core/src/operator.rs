@@ -86,7 +86,7 @@ impl std::fmt::Debug for dyn LinearOperator {
     }
 }
 
-/// A bound on ‖A‖: the operator's own, or 2% above the estimate of a power iteration on AᵀA.
+/// A bound on ‖A‖: the operator's own, or 2% above the estimate of Lanczos's iteration on AᵀA.
 pub fn operator_norm(operator: &dyn LinearOperator) -> Result<f32> {
     if let Some(bound) = operator.norm_bound() {
         return Ok(bound);
@@ -100,22 +100,53 @@ pub fn operator_norm(operator: &dyn LinearOperator) -> Result<f32> {
     })
 }
 
-/// 2% above the estimate of ‖A‖ by power iteration on scenes of `len` values. `step` replaces a
+/// 2% above the estimate of ‖A‖ from the powers of AᵀA, by Lanczos's (1950) iteration on
+/// scenes of `len` values. `step` replaces a
 /// scene x with Aᵀ·A·x / ‖A·x‖.
 #[doc(hidden)]
 pub fn power_iteration(len: usize, mut step: impl FnMut(&mut [f32]) -> Result<()>) -> Result<f32> {
     // The offset gives the start a share of the flat scene, which 0/1 patterns see best.
     let mut scene: Vec<f32> = white_noise(len, 0).iter().map(|value| value + 0.35).collect();
-    let mut norm = 0.0;
-    for round in 0..200 {
-        step(&mut scene)?;
-        let previous = std::mem::replace(&mut norm, vector::normalise(&mut scene));
-        if round >= 15 && norm - previous <= 2e-4 * norm {
+    vector::normalise(&mut scene);
+    let (mut earlier, mut next) = (vec![0.0; len], vec![0.0; len]);
+    // The rows of a tridiagonal matrix: each one's diagonal entry, and the entry before that.
+    let (mut rows, mut link, mut norm) = (Vec::new(), 0.0, 0.0);
+    for round in 0..100 {
+        next.copy_from_slice(&scene);
+        step(&mut next)?;
+        // ‖A·x‖, whose square is xᵀ·AᵀA·x.
+        let gain = vector::dot(&scene, &next);
+        check::non_negative("the operator's norm", gain.abs() as f32)?;
+        if gain == 0.0 {
             break;
         }
+        rows.push([gain * gain, link]);
+        vector::update(&mut next, &scene, &earlier, |next, x, earlier| {
+            next - gain as f32 * x - (link / gain) as f32 * earlier
+        });
+        link = gain * f64::from(vector::normalise(&mut next));
+        let previous = std::mem::replace(&mut norm, largest_eigenvalue(&rows).sqrt());
+        // The directions so far may span all that there is to see, up to rounding.
+        if link.abs() <= 1e-5 * norm * norm || round >= 10 && norm - previous <= 1e-3 * norm {
+            break;
+        }
+        (earlier, scene, next) = (scene, next, earlier);
     }
-    check::non_negative("the operator's norm", norm)?;
-    Ok(1.02 * norm)
+    Ok(1.02 * norm as f32)
+}
+
+/// That of the symmetric tridiagonal matrix T with these `rows`, by bisection: it is below t if all
+/// pivots of t·I − T are positive.
+fn largest_eigenvalue(rows: &[[f64; 2]]) -> f64 {
+    let mut range = [0.0, 3.0 * rows.as_flattened().iter().fold(0.0, |most, x| x.abs().max(most))];
+    for _ in 0..24 {
+        let middle = range[0].midpoint(range[1]);
+        let pivot = |last: f64, [diagonal, link]: &[f64; 2]| {
+            Some(middle - diagonal - link * link / last).filter(|&pivot| pivot > 0.0)
+        };
+        range[usize::from(rows.iter().try_fold(1.0, pivot).is_some())] = middle;
+    }
+    range[1]
 }
 
 /// The diagonal of A·Aᵀ if that matrix is diagonal, whether or not the operator declares it.

@@ -1,23 +1,18 @@
-//! Black-and-white patterns, at one bit a pixel.
+//! Black-and-white patterns, stored as bits.
 
+use super::signs::Signs;
 use super::{Patterns, check_indices, pattern_shape};
 use crate::{LinearOperator, Result, Shape};
-use imaging_kernels::simd::{self, load, store};
-use imaging_kernels::{parallel, vector, vectorized};
-use pulp::Simd;
-use rayon::prelude::*;
+use imaging_kernels::{vector, vectorized};
+use std::sync::{Arc, OnceLock};
 
-/// Pixels in a tile. Pixel 16·b + k is bit 31 − b of word k, and is set where the pattern is black.
-const TILE: usize = 512;
-/// Patterns that the forward pass sums at once.
-const ROWS: usize = 4;
-/// The most pixels in all patterns together, which is 1 GiB.
+/// The most pixels in all patterns together, which take 2 GiB.
 const MOST_BITS: u64 = 1 << 33;
+/// A pattern counts towards that limit in whole multiples of this many pixels.
+const PADDING: usize = 512;
 
-type Tile = [u32; 16];
-
-/// A camera whose patterns hold only two values. It needs a 32nd of the memory of a
-/// [`Dense`](crate::Dense) one, and is faster by staying in cache.
+/// A camera whose patterns hold only two values. It needs a 16th of the memory of a
+/// [`Dense`](crate::Dense) one, and is many times faster. Its sums are good to about six digits.
 ///
 /// ```
 /// use spi_core::patterns::Binary;
@@ -31,8 +26,8 @@ type Tile = [u32; 16];
 #[derive(Debug, Clone)]
 pub struct Binary {
     shape: Shape,
-    /// The first tile of every pattern, then the second; patterns are padded to whole [`ROWS`].
-    tiles: Vec<Tile>,
+    /// −1 where a pattern is black: with a row for each pattern, and with one for each pixel.
+    signs: Arc<[Signs; 2]>,
     /// A pixel is `middle` ± `swing`.
     middle: f32,
     swing: f32,
@@ -47,30 +42,22 @@ impl Binary {
         let (pixels, [black, white]) = (pattern_shape(height, width)?.len(), patterns.range());
         let shape = Shape::video(indices.len(), height, width);
         Self::check_size(shape)?;
-        let rows = indices.len().next_multiple_of(ROWS);
-        let mut tiles = vec![[0; 16]; rows * pixels.div_ceil(TILE)];
-        let mut pattern = vec![white; pixels.next_multiple_of(TILE)];
-        for (row, &index) in indices.iter().enumerate() {
-            patterns.fill(index, &mut pattern[..pixels])?;
-            if !vectorized!(
-                pattern.iter().fold(true, |all, &v| all & ((v == black) | (v == white)))
-            ) {
-                return Ok(None);
-            }
-            vectorized!(for (tile, values) in
-                tiles[row..].iter_mut().step_by(rows).zip(pattern.chunks(TILE))
-            {
-                for line in values.as_chunks::<16>().0 {
-                    (0..16).for_each(|k| tile[k] = tile[k] << 1 | u32::from(line[k] == black));
-                }
-            });
-        }
-        Ok(Some(Self { shape, tiles, middle: (white + black) / 2.0, swing: (white - black) / 2.0 }))
+        let error = OnceLock::new();
+        let signs = Signs::pack([indices.len(), pixels], black, |row, pattern| {
+            let is_level = |all: bool, &v: &f32| all & ((v == black) | (v == white));
+            patterns.fill(indices[row], pattern).map_err(|cause| error.set(cause)).is_ok()
+                && vectorized!(pattern.iter().fold(true, is_level))
+        });
+        let Some(signs) = signs else { return error.into_inner().map_or(Ok(None), Err) };
+        let transposed = signs.transposed();
+        let binary = Self { shape, signs: Arc::new([signs, transposed]), middle: 0.0, swing: 1.0 };
+        Ok(Some(binary.with_levels(black, white)))
     }
 
     /// Checks that patterns of `shape` are within the limit of 2³³ pixels in all.
     pub fn check_size(shape: Shape) -> Result<()> {
-        let most = (MOST_BITS / shape.frame_len().clamp(1, 1 << 30).next_multiple_of(TILE) as u64)
+        let most = (MOST_BITS
+            / shape.frame_len().clamp(1, 1 << 30).next_multiple_of(PADDING) as u64)
             as usize;
         crate::check::at_most("stored patterns of this size", shape.frames, most)
     }
@@ -80,13 +67,9 @@ impl Binary {
         Self { middle: (white + black) / 2.0, swing: (white - black) / 2.0, ..self }
     }
 
-    fn rows(&self) -> usize {
-        self.shape.frames.next_multiple_of(ROWS)
-    }
-
-    /// What a pass costs, in values of an element-wise pass.
-    fn work(&self) -> usize {
-        self.tiles.len() * (TILE / 32)
+    fn apply(&self, signs: &Signs, inputs: &[f32], out: &mut [f32], scratch: &mut [f32]) {
+        let flat = f64::from(self.middle) * vector::sum(inputs);
+        signs.multiply(inputs, [flat, self.swing.into()], out, scratch);
     }
 }
 
@@ -101,101 +84,17 @@ impl LinearOperator for Binary {
 
     fn forward(&self, scene: &[f32], readings: &mut [f32], scratch: &mut [f32]) -> Result<()> {
         self.check_lengths(scene, readings, scratch)?;
-        let padded = &mut scratch[..self.scratch_len()];
-        padded[..scene.len()].copy_from_slice(scene);
-        padded[scene.len()..].fill(0.0);
-        let flat = f64::from(self.middle) * vector::sum(scene);
-        parallel::for_each(
-            self.work(),
-            readings.par_chunks_mut(ROWS).enumerate(),
-            |(group, readings)| {
-                let sums = signed_sums(&self.tiles[group * ROWS..], self.rows(), padded);
-                for (reading, sum) in readings.iter_mut().zip(sums) {
-                    *reading = (flat + f64::from(self.swing * sum)) as f32;
-                }
-            },
-        );
+        self.apply(&self.signs[0], scene, readings, scratch);
         Ok(())
     }
 
     fn adjoint(&self, readings: &[f32], scene: &mut [f32], scratch: &mut [f32]) -> Result<()> {
         self.check_lengths(scene, readings, scratch)?;
-        let (flat, swing) = ((f64::from(self.middle) * vector::sum(readings)) as f32, self.swing);
-        let pieces = scene.par_chunks_mut(TILE).zip(self.tiles.par_chunks(self.rows()));
-        parallel::for_each(self.work(), pieces, |(pixels, tiles)| {
-            let mut sums = [0.0; TILE];
-            spread(tiles, readings, &mut sums);
-            pixels.iter_mut().zip(&sums).for_each(|(pixel, sum)| *pixel = flat + swing * sum);
-        });
+        self.apply(&self.signs[1], readings, scene, scratch);
         Ok(())
     }
 
     fn scratch_len(&self) -> usize {
-        self.shape.frame_len().next_multiple_of(TILE)
-    }
-}
-
-/// Adds `values` to `sum`, negated where the top bit of `bits` is set, and moves on to the next bit.
-#[inline(always)]
-fn add_signed<S: Simd>(simd: S, sum: &mut S::f32s, values: S::f32s, bits: &mut S::u32s) {
-    let signs = simd.transmute_f32s_u32s(simd.and_u32s(*bits, simd.splat_u32s(1 << 31)));
-    *sum = simd.add_f32s(*sum, simd.xor_f32s(values, signs));
-    *bits = simd.add_u32s(*bits, *bits);
-}
-
-#[inline(always)]
-fn words<S: Simd>(simd: S, tile: &Tile, lane: usize) -> S::u32s {
-    simd.transmute_u32s_f32s(load::<S>(bytemuck::cast_slice(tile), lane))
-}
-
-/// Σ ±scene for the [`ROWS`] patterns that `tiles` starts with.
-#[pulp::with_simd(signed_sums = simd::arch())]
-#[inline(always)]
-fn signed_sums_with<S: Simd>(simd: S, tiles: &[Tile], rows: usize, scene: &[f32]) -> [f32; ROWS] {
-    let mut totals = [simd.splat_f32s(0.0); ROWS];
-    for (tiles, pixels) in tiles.chunks(rows).zip(scene.as_chunks::<TILE>().0) {
-        for lane in (0..16 / S::F32_LANES).map(|vector| vector * S::F32_LANES) {
-            let (mut sums, mut bits) = ([simd.splat_f32s(0.0); ROWS], [simd.splat_u32s(0); ROWS]);
-            for row in 0..ROWS {
-                bits[row] = words(simd, &tiles[row], lane);
-            }
-            for line in pixels.as_chunks::<16>().0 {
-                for row in 0..ROWS {
-                    add_signed(simd, &mut sums[row], load::<S>(line, lane), &mut bits[row]);
-                }
-            }
-            for row in 0..ROWS {
-                totals[row] = simd.add_f32s(totals[row], sums[row]);
-            }
-        }
-    }
-    let mut sums = [0.0; ROWS];
-    for row in 0..ROWS {
-        sums[row] = simd.reduce_sum_f32s(totals[row]);
-    }
-    sums
-}
-
-/// Σ ±reading for each pixel of one tile.
-#[pulp::with_simd(spread = simd::arch())]
-#[inline(always)]
-fn spread_with<S: Simd>(simd: S, tiles: &[Tile], readings: &[f32], out: &mut [f32; TILE]) {
-    const LINES: usize = 8;
-    for first in (0..32).step_by(LINES) {
-        for lane in (0..16 / S::F32_LANES).map(|vector| vector * S::F32_LANES) {
-            let mut sums = [simd.splat_f32s(0.0); LINES];
-            for (tile, &reading) in tiles.iter().zip(readings) {
-                if reading != 0.0 {
-                    let shift = simd.splat_u32s(first as u32);
-                    let mut bits = simd.wrapping_dyn_shl_u32s(words(simd, tile, lane), shift);
-                    for sum in &mut sums {
-                        add_signed(simd, sum, simd.splat_f32s(reading), &mut bits);
-                    }
-                }
-            }
-            for (line, &sum) in sums.iter().enumerate() {
-                store::<S>(out, (first + line) * 16 + lane, sum);
-            }
-        }
+        self.signs[0].scratch_len().max(self.signs[1].scratch_len())
     }
 }

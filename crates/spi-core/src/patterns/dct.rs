@@ -1,7 +1,7 @@
 //! Cosine patterns, by fast transform.
 
 use super::order::zig_zag;
-use super::places::{gather, scatter};
+use super::places::Places;
 use super::{Basis, Grid, Patterns, Separable, Term, Waves, check_count, pattern_shape, pick};
 use crate::{LinearOperator, Result, Shape};
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use std::sync::Arc;
 pub struct Dct {
     transform: Separable,
     /// Each pattern's place in the transform's band.
-    cells: Vec<u32>,
+    cells: Places,
     gram: Vec<f32>,
 }
 
@@ -60,7 +60,7 @@ impl Dct {
             gram.push(transform.energy(i, j));
             *cell = (i * band.width + j) as u32;
         }
-        Ok(Self { transform, cells, gram })
+        Ok(Self { transform, cells: Places::new(cells), gram })
     }
 }
 
@@ -107,7 +107,7 @@ impl LinearOperator for Dct {
         let (scratch, band) = scratch.split_at_mut(self.transform.scratch_len());
         let band = &mut band[..self.transform.band().len()];
         self.transform.analyse(scene, band, scratch)?;
-        gather(band, &self.cells, readings);
+        self.cells.gather(band, readings);
         Ok(())
     }
 
@@ -115,7 +115,7 @@ impl LinearOperator for Dct {
         self.check_lengths(scene, readings, scratch)?;
         let (scratch, band) = scratch.split_at_mut(self.transform.scratch_len());
         let band = &mut band[..self.transform.band().len()];
-        scatter(readings, &self.cells, band);
+        self.cells.scatter(readings, band);
         self.transform.synthesise(band, scene, scratch)
     }
 

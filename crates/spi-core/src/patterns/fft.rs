@@ -16,14 +16,14 @@ use std::sync::Arc;
 /// Complex columns transformed together: one cache line of each row.
 const PAIRS: usize = 8;
 /// The most pieces, each with its own buffer, that threads share out.
-const PIECES: usize = 8;
+const PIECES: usize = 64;
 
 type Line = [Complex32; PAIRS];
 /// An FFT input, and the two waves that feed it with their weights.
 type Feed = (usize, [(usize, Complex32); 2]);
 
 /// Transforms the columns of a matrix into the rows of another.
-pub(super) struct Axis {
+pub struct Axis {
     fft: Arc<dyn Fft<f32>>,
     waves: Waves,
     /// Half of each wave's γ.
@@ -81,6 +81,7 @@ impl Axis {
         self.fft.len().next_multiple_of(8) + 8
     }
 
+    /// Writes the coefficients of each column of `samples` to a row of `coefficients`.
     pub fn analyse(&self, samples: &[f32], coefficients: &mut [f32], scratch: &mut [f32]) {
         let (len, count, pitch) = (self.fft.len(), self.gammas.len(), self.pitch());
         let columns = samples.len() / len;
@@ -129,6 +130,7 @@ impl Axis {
         }
     }
 
+    /// Writes the sum of the waves times each column of `coefficients` to a row of `samples`.
     pub fn synthesise(&self, coefficients: &[f32], samples: &mut [f32], scratch: &mut [f32]) {
         let (len, pitch) = (self.fft.len(), self.pitch());
         let columns = coefficients.len() / self.gammas.len();
@@ -169,7 +171,9 @@ impl Axis {
         finish: impl Fn(&[Complex32], usize, &mut [f32]) + Sync,
     ) {
         let (len, pitch, rows) = (self.fft.len(), self.pitch(), out.len() / row_len);
-        let piece_rows = rows.div_ceil(PIECES).next_multiple_of(2 * PAIRS);
+        // Few threads reuse few buffers. The cuts fall between blocks, so they change no bit.
+        let piece_rows =
+            rows.div_ceil(PIECES.min(4 * parallel::threads())).next_multiple_of(2 * PAIRS);
         let buffers = scratch.par_chunks_exact_mut(self.buffer_len());
         let pieces = out.par_chunks_mut(piece_rows * row_len).zip(buffers).enumerate();
         parallel::for_each(

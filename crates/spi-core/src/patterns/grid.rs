@@ -31,7 +31,7 @@ impl Grid {
     pub(super) fn new(
         sides: [usize; 2],
         terms: impl Iterator<Item = Term>,
-        wave: impl Fn(usize, usize, usize) -> f32,
+        wave: impl Fn(usize, usize, usize) -> f32 + Sync,
     ) -> Option<Self> {
         if sides.iter().any(|&side| side > Self::LONGEST_SIDE) {
             return None;
@@ -40,7 +40,11 @@ impl Grid {
         let [down, across] = [0, 1].map(|axis| {
             let count = terms.iter().map(|term| term.cell[axis] as usize + 1).max().unwrap_or(0);
             let len = sides[axis];
-            (0..count * len).map(|entry| wave(entry / len, entry % len, len)).collect()
+            let mut waves = vec![0.0; count * len];
+            imaging_kernels::pieces::each_row(&mut waves, len, |k, row| {
+                row.iter_mut().enumerate().for_each(|(t, value)| *value = wave(k, t, len));
+            });
+            waves
         });
         Some(Self { down, across, terms })
     }

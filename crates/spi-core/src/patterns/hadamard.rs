@@ -1,7 +1,7 @@
 //! Hadamard patterns, by fast transform.
 
 use super::order::{graded, natural, sequency};
-use super::places::{copy, gather, gather_strided, scatter, scatter_strided};
+use super::places::Places;
 use super::{
     Basis, Grid, Order, Patterns, Term, check_count, dyadic_shape, pattern_shape, pick, walsh,
 };
@@ -25,9 +25,9 @@ use std::sync::Arc;
 pub struct Hadamard {
     scene: Shape,
     /// Each pattern's row of Sylvester's matrix.
-    rows: Vec<u32>,
+    rows: Places,
     /// Each pixel's column of that matrix, if they are scrambled.
-    columns: Option<Arc<[u32]>>,
+    columns: Option<Arc<Places>>,
     /// Whether `rows` are in sequency order, and too many for the cache.
     strided: bool,
     gram: Vec<f32>,
@@ -65,7 +65,8 @@ impl Hadamard {
         let mut columns = rows.clone();
         random.shuffle(&mut columns);
         random.shuffle(&mut rows[1..]);
-        Ok(Self::with_rows(scene, rows, Some(columns[..scene.len()].into())))
+        columns.truncate(scene.len());
+        Ok(Self::with_rows(scene, rows, Some(Arc::new(Places::new(columns)))))
     }
 
     /// The first `count` patterns.
@@ -83,8 +84,9 @@ impl Hadamard {
         Self { strided: self.strided, ..Self::with_rows(self.scene, rows, self.columns.clone()) }
     }
 
-    fn with_rows(scene: Shape, rows: Vec<u32>, columns: Option<Arc<[u32]>>) -> Self {
-        Self { gram: vec![scene.len() as f32; rows.len()], scene, rows, columns, strided: false }
+    fn with_rows(scene: Shape, rows: Vec<u32>, columns: Option<Arc<Places>>) -> Self {
+        let gram = vec![scene.len() as f32; rows.len()];
+        Self { gram, scene, rows: Places::new(rows), columns, strided: false }
     }
 }
 
@@ -133,12 +135,13 @@ impl LinearOperator for Hadamard {
         self.check_lengths(scene, readings, scratch)?;
         let spectrum = &mut scratch[..self.scratch_len()];
         match &self.columns {
-            Some(columns) => scatter(scene, columns, spectrum),
-            None => copy(scene, spectrum),
+            Some(columns) => walsh::transform_scattered(scene, columns, spectrum),
+            None => walsh::transform(spectrum, |start, part| {
+                part.copy_from_slice(&scene[start..][..part.len()])
+            }),
         }
-        walsh::transform(spectrum);
-        let gather = if self.strided { gather_strided } else { gather };
-        gather(spectrum, &self.rows, readings);
+        let gather = if self.strided { Places::gather_strided } else { Places::gather };
+        gather(&self.rows, spectrum, readings);
         Ok(())
     }
 
@@ -146,11 +149,9 @@ impl LinearOperator for Hadamard {
         self.check_lengths(scene, readings, scratch)?;
         let scratch = &mut scratch[..self.scratch_len()];
         let spectrum = if self.columns.is_some() { &mut *scratch } else { &mut *scene };
-        let scatter = if self.strided { scatter_strided } else { scatter };
-        scatter(readings, &self.rows, spectrum);
-        walsh::transform(spectrum);
+        walsh::transform_scattered(readings, &self.rows, spectrum);
         if let Some(columns) = &self.columns {
-            gather(scratch, columns, scene);
+            columns.gather(scratch, scene);
         }
         Ok(())
     }

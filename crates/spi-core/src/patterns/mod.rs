@@ -27,6 +27,7 @@ mod raster;
 mod s_matrix;
 mod seeded;
 mod separable;
+mod signs;
 #[cfg(test)]
 mod tests;
 mod walsh;
@@ -34,6 +35,8 @@ mod walsh;
 pub use basis::Basis;
 pub use binary::Binary;
 pub use dct::Dct;
+#[doc(hidden)]
+pub use fft::Axis;
 pub use grid::{Grid, Term};
 pub use haar::Haar;
 pub use hadamard::Hadamard;

@@ -1,6 +1,6 @@
 //! Cyclic S-matrix patterns, by fast transform.
 
-use super::places::{gather, scatter};
+use super::places::Places;
 use super::{Basis, Patterns, pattern_shape, walsh};
 use crate::{LinearOperator, Result, Shape};
 
@@ -32,8 +32,8 @@ const TAPS: [&[u32]; 27] = [
 pub struct SMatrix {
     scene: Shape,
     /// The d bits of the sequence from each pixel's place on, and which of them each pattern adds.
-    windows: Vec<u32>,
-    sums: Vec<u32>,
+    windows: Places,
+    sums: Places,
 }
 
 impl SMatrix {
@@ -48,17 +48,20 @@ impl SMatrix {
         let advance = |bits: &u32| Some((bits << 1 & full) ^ ((bits >> (degree - 1)) * feedback));
         Ok(Self {
             scene,
-            windows: std::iter::successors(Some(full), slide).take(scene.len()).collect(),
-            sums: std::iter::successors(Some(1), advance).take(full as usize).collect(),
+            windows: Places::new(
+                std::iter::successors(Some(full), slide).take(scene.len()).collect(),
+            ),
+            sums: Places::new(
+                std::iter::successors(Some(1), advance).take(full as usize).collect(),
+            ),
         })
     }
 
     /// Sets each of `to` to the sum of those of `from` whose bits have odd parity with its own.
-    fn apply(&self, from: (&[f32], &[u32]), to: (&mut [f32], &[u32]), scratch: &mut [f32]) {
+    fn apply(&self, from: (&[f32], &Places), to: (&mut [f32], &Places), scratch: &mut [f32]) {
         let spectrum = &mut scratch[..self.scratch_len()];
-        scatter(from.0, from.1, spectrum);
-        walsh::transform(spectrum);
-        gather(spectrum, to.1, to.0);
+        walsh::transform_scattered(from.0, from.1, spectrum);
+        to.1.gather(spectrum, to.0);
         let total = spectrum[0];
         to.0.iter_mut().for_each(|signed| *signed = (total - *signed) / 2.0);
     }
@@ -73,7 +76,7 @@ impl Patterns for SMatrix {
 
     fn fill(&self, index: usize, pattern: &mut [f32]) -> Result<()> {
         self.check_fill(index, pattern)?;
-        for (value, window) in pattern.iter_mut().zip(&self.windows) {
+        for (value, window) in pattern.iter_mut().zip(&*self.windows) {
             *value = ((window & self.sums[index]).count_ones() & 1) as f32;
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Seeded random patterns.
 
 use super::{Patterns, pattern_shape};
-use crate::random::Random;
+use crate::random::{Random, bit, uniform};
 use crate::{Result, Shape, check};
 
 /// Random patterns that are the same on every platform and in every release.
@@ -48,9 +48,9 @@ impl Patterns for RandomPatterns {
         let mut random = Random::new(self.seed);
         random.seek((index as u64).wrapping_mul(pattern.len() as u64));
         if self.binary {
-            pattern.fill_with(|| random.bit().into());
+            random.fill(pattern, |word| bit(word).into());
         } else {
-            pattern.fill_with(|| 2.0 * random.uniform() - 1.0);
+            random.fill(pattern, |word| 2.0 * uniform(word) - 1.0);
         }
         Ok(())
     }

@@ -32,7 +32,7 @@ impl Waves {
 
     /// The sum of the squares of wave `k`.
     #[inline]
-    fn energy(self, k: usize, len: usize) -> f32 {
+    pub fn energy(self, k: usize, len: usize) -> f32 {
         let alternates = self == Self::Fourier && k + 1 == len && k % 2 == 1;
         if k == 0 || alternates { len as f32 } else { len as f32 / 2.0 }
     }

@@ -192,13 +192,22 @@ fn bad_requests_name_their_cause() {
 
 #[test]
 fn packed_patterns_read_as_dense_ones() {
-    for shape in [Shape::video(1, 1, 1), Shape::video(7, 15, 12), Shape::video(42, 33, 40)] {
+    for shape in
+        [(1, 1, 1), (7, 15, 12), (42, 33, 40), (677, 19, 31)].map(|(n, h, w)| Shape::video(n, h, w))
+    {
         let patterns = RandomPatterns::binary(shape, 4).unwrap();
         let all: Vec<usize> = (0..shape.frames).collect();
         let packed = Binary::pack(&patterns, &all).unwrap().unwrap();
         let scene = noise(shape.frame_len());
         let expected = Dense::new(patterns.to_stack().unwrap()).unwrap().measure(&scene).unwrap();
-        assert!(vector::squared_distance(&packed.measure(&scene).unwrap(), &expected) < 1e-7);
+        let error = vector::squared_distance(&packed.measure(&scene).unwrap(), &expected);
+        assert!(error <= 1e-11 * vector::dot(&expected, &expected), "{shape}: {error}");
+        let (mut unit, mut last) = (vec![0.0; shape.frames], vec![0.0; shape.frame_len()]);
+        unit[shape.frames - 1] = 1.0;
+        patterns.fill(shape.frames - 1, &mut last).unwrap();
+        assert_eq!(packed.back_project(&unit).unwrap(), last);
+        unit[0] = f32::NAN;
+        assert!(packed.back_project(&unit).unwrap().iter().all(|value| value.is_nan()));
         assert!(adjoint_mismatch(&packed.with_levels(-3.0, 7.0), 1).unwrap() < 1e-4);
         assert!(Binary::pack(&RandomPatterns::grey(shape, 4).unwrap(), &all).unwrap().is_none());
     }

@@ -1,20 +1,29 @@
 //! The fast Walsh–Hadamard transform, in natural order and unscaled.
 
+use super::places::Places;
 use imaging_kernels::parallel::{self, CHUNK};
 use imaging_kernels::simd::{self, load, store};
 use imaging_kernels::vectorized;
 use pulp::{Scalar, Simd};
 use rayon::prelude::*;
 
-/// Multiplies `values`, whose length is a power of two, by Sylvester's matrix.
-pub(super) fn transform(values: &mut [f32]) {
+/// Has `load(start, part)` write each part of `values`, in whole [`CHUNK`]s, and multiplies them by
+/// Sylvester's matrix. Their count is a power of two.
+pub(super) fn transform(values: &mut [f32], load: impl Fn(usize, &mut [f32]) + Sync) {
+    transform_from(0, values, &load);
+}
+
+fn transform_from(start: usize, values: &mut [f32], load: &(impl Fn(usize, &mut [f32]) + Sync)) {
     let len = values.len();
     if len <= 2 * CHUNK {
+        load(start, values);
         return in_cache(values);
     }
     let work = parallel::short_job(len);
     parallel::enter(work, || {
-        parallel::for_each(work, values.par_chunks_mut(len / 4), transform);
+        parallel::for_each(work, values.par_chunks_mut(len / 4).enumerate(), |(k, quarter)| {
+            transform_from(start + k * (len / 4), quarter, load)
+        });
         let (top, bottom) = values.split_at_mut(len / 2);
         let ((a, b), (c, d)) = (top.split_at_mut(len / 4), bottom.split_at_mut(len / 4));
         let [a, b, c, d] = [a, b, c, d].map(|quarter| quarter.par_chunks_mut(CHUNK / 4));
@@ -26,6 +35,12 @@ pub(super) fn transform(values: &mut [f32]) {
             })
         });
     });
+}
+
+/// [`transform`] of a spectrum that holds `picked` at `places`, and 0 elsewhere.
+pub(super) fn transform_scattered(picked: &[f32], places: &Places, spectrum: &mut [f32]) {
+    let len = spectrum.len();
+    transform(spectrum, |start, part| places.scatter_part(picked, len, start, part));
 }
 
 fn in_cache(values: &mut [f32]) {
