@@ -4,7 +4,7 @@
 
 use imaging_kernels::simd::Aligned;
 use imaging_kernels::statistics::quantile;
-use imaging_kernels::{parallel, vectorized};
+use imaging_kernels::{parallel, pieces, vectorized};
 use rayon::prelude::*;
 use spi_core::Shape;
 
@@ -43,8 +43,22 @@ pub fn median_gradient(picture: &[f32], shape: Shape) -> f32 {
 /// The mean of |∇x|.
 pub fn mean_gradient(picture: &[f32], shape: Shape) -> f32 {
     let size = imaging_kernels::vector::rms(picture).max(f32::MIN_POSITIVE);
-    size * (crate::chambolle::scaled_variation(picture, shape, size.recip()) / picture.len() as f64)
-        as f32
+    let strips = 0..shape.height.div_ceil(ROWS);
+    let strip =
+        |strip: usize| variation(&picture[strip * ROWS * shape.width..], shape.width, size.recip());
+    size * (parallel::sum(2 * picture.len(), strips, &strip) / picture.len() as f64) as f32
+}
+
+/// Σ |`gain`·∇x| over the first [`ROWS`] rows of `picture`.
+#[pulp::with_simd(variation = imaging_kernels::simd::arch())]
+#[inline(always)]
+fn variation_with<S: pulp::Simd>(simd: S, picture: &[f32], width: usize, gain: f32) -> f64 {
+    let (mut sum, last) = (0.0, picture.len() / width - 1);
+    for (i, row) in picture.chunks_exact(width).enumerate().take(ROWS) {
+        let below = &picture[last.min(i + 1) * width..][..width];
+        sum += f64::from(crate::tv_rows::variation(simd, row, below, gain));
+    }
+    sum
 }
 
 impl std::ops::Deref for Picture {
@@ -80,8 +94,8 @@ impl Field {
     }
 
     pub fn clear(&mut self) {
-        self.down.fill(0.0);
-        self.across.fill(0.0);
+        pieces::clear(&mut self.down);
+        pieces::clear(&mut self.across);
     }
 
     /// Replaces each vector p with `value(p, ∇picture)`, which must keep a component zero where

@@ -106,8 +106,7 @@ fn wiener_meets_its_optimality_conditions() {
         let misfit = vector::squared_distance(&camera.measure(&picture).unwrap(), &readings);
         assert!(misfit < 1e-8 * vector::dot(&readings, &readings), "{shape} {misfit}");
 
-        let (dct, variances) =
-            (Dct::new(shape.height, shape.width).unwrap(), variances(shape).unwrap());
+        let (dct, variances) = (Dct::new(shape.height, shape.width).unwrap(), variances(shape));
         let grid = Stack::from_fn(shape, |_, i, j| (i * shape.width + j) as f32).unwrap();
         let mut cells: Vec<usize> = grid.data().iter().map(|&cell| cell as usize).collect();
         cells.sort_by_key(|cell| {

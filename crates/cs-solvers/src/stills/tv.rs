@@ -4,7 +4,7 @@ use super::field::{Field, Picture, median_gradient};
 use super::variation::{Iteration, Scales, TvSolver, Variation};
 use crate::system::{System, divide};
 use imaging_kernels::simd::Aligned;
-use imaging_kernels::vector;
+use imaging_kernels::{pieces, vector};
 use spi_core::{Control, LinearOperator, Noise, Result, Stop, check};
 use std::sync::Arc;
 
@@ -108,7 +108,7 @@ impl PrimalDual {
 
     /// Forgets p and w.
     pub fn reset(&mut self, back: &mut [f32]) {
-        [&mut *self.divergence, &mut *self.multiplier, back].into_iter().for_each(|v| v.fill(0.0));
+        [&mut *self.divergence, &mut *self.multiplier, back].into_iter().for_each(pieces::clear);
         self.dual.clear();
     }
 

@@ -6,7 +6,7 @@ use super::tv::PrimalDual;
 use super::{Wiener, WienerSolver};
 use crate::system::System;
 use imaging_kernels::simd::Aligned;
-use imaging_kernels::{parallel, vector};
+use imaging_kernels::{parallel, pieces, vector};
 use spi_core::{
     Capture, Control, LinearOperator, Noise, Reconstructor, Report, Result, Shape, Stop, check,
 };
@@ -67,7 +67,7 @@ impl Reconstructor for TvSolver {
                     Iteration::Lagrangian(state) => state.run(problem, scales, x, scene, control),
                 }?;
             }
-            scene.copy_from_slice(x);
+            pieces::copy(x, scene);
             Ok(report)
         })
     }

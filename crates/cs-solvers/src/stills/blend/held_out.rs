@@ -12,7 +12,7 @@ use super::{Refiners, Solvers, is_flat, mix, share};
 use crate::system::System;
 use imaging_kernels::simd::Aligned;
 use imaging_kernels::statistics::mean;
-use imaging_kernels::vector;
+use imaging_kernels::{pieces, vector};
 use spi_core::random::white_noise;
 use spi_core::{Capture, Control, Report, Result, Stop};
 use std::sync::Arc;
@@ -101,7 +101,7 @@ impl HeldOut {
         // Each reading's energy over some scenes drawn from the prior.
         let mut cosines = Cosines::new(system.scene)?;
         let spreads =
-            cosines.table(&variances(system.scene)?, |variance, energy| (variance / energy).sqrt());
+            cosines.table(&variances(system.scene), |variance, energy| (variance / energy).sqrt());
         let (mut scene, mut fitted) = (Aligned::zeros(pixels), Aligned::zeros(count));
         let mut energies = vec![0.0; count];
         let draws = ((1 << 21) / pixels).clamp(4, 32);
@@ -114,7 +114,9 @@ impl HeldOut {
         }
         let mut weakest: Vec<u32> =
             (0..count as u32).filter(|&k| energies[k as usize] > 0.0).collect();
-        weakest.sort_by(|&a, &b| energies[a as usize].total_cmp(&energies[b as usize]));
+        // Positive numbers sort as their bits do.
+        let key = |&k: &u32| u64::from(energies[k as usize].to_bits()) << 32 | u64::from(k);
+        pieces::sort_by_key(&mut weakest, &key);
         let len = weakest.len() / FOLD;
         weakest.truncate(FOLDS * len);
 
@@ -173,7 +175,7 @@ impl HeldOut {
         let sigma = noise / solvers.problem.gain.sqrt();
         let read = (capture.readings.len() as f32 / scene.len() as f32).min(1.0);
         let weight = (sigma * read.powf(0.3)).max(sharp.weight(STEPS - 1));
-        solvers.x.copy_from_slice(trial);
+        pieces::copy(trial, &mut solvers.x);
         solvers.begin(reduced);
         // The penalty is not convex, so its weight comes down to the final one in steps.
         for step in [81.0, 27.0, 9.0, 3.0, 1.0].map(|factor| factor * weight) {
@@ -192,11 +194,11 @@ impl HeldOut {
         mix(scene, &solvers.x, share);
 
         if let Some([quick, method]) = refiners.filter(|_| stop < Stop::Deadline) {
-            solvers.x.copy_from_slice(trial);
+            pieces::copy(trial, &mut solvers.x);
             quick.solve(reduced.with_noise(noise), &mut solvers.x, silent)?;
             let share = admit(solvers, trial, USUAL_SHARES[2])?;
             if share > 0.0 {
-                solvers.x.copy_from_slice(scene);
+                pieces::copy(scene, &mut solvers.x);
                 report = method.solve(capture.with_noise(noise), &mut solvers.x, control)?;
                 mix(scene, &solvers.x, share);
             }

@@ -12,7 +12,7 @@ use super::variation::Variation;
 use super::wiener::Belief;
 use held_out::HeldOut;
 use imaging_kernels::simd::Aligned;
-use imaging_kernels::{parallel, vector};
+use imaging_kernels::{parallel, pieces, vector};
 use spi_core::{
     Capture, Control, LinearOperator, Noise, Reconstructor, Report, Result, Shape, Stop,
 };
@@ -100,7 +100,7 @@ impl Solvers {
         control: &mut Control,
     ) -> Result<()> {
         let Self { problem, iteration, x, back } = self;
-        x.copy_from_slice(start);
+        pieces::copy(start, x);
         if let Some(scales) = problem.scales(capture, x, noise) {
             iteration.run(problem, scales, x, back, control)?;
         }

@@ -11,7 +11,7 @@ use super::{Solvers, is_flat, mix, points, share};
 
 use crate::system::{System, divide};
 use imaging_kernels::simd::Aligned;
-use imaging_kernels::vector;
+use imaging_kernels::{pieces, vector};
 use spi_core::random::white_noise;
 use spi_core::{Capture, Control, Report, Result, Stop};
 use std::sync::Arc;
@@ -60,7 +60,7 @@ impl Stein {
         let Solvers { problem, iteration, x, back } = solvers;
         let Self { probe, nudged, sharp, difference, .. } = self;
         let noise = start.report.noise.unwrap_or(0.0);
-        x.copy_from_slice(scene);
+        pieces::copy(scene, x);
         let Some(scales) = problem.scales(capture, x, noise) else { return Ok(start.report) };
         let sigma = scales.sigma;
         let contrast = 0.5 * scales.contrast.max(sigma);
@@ -80,7 +80,7 @@ impl Stein {
             scene.fill(start.mean);
             return self.restore_light(solvers, capture, sigma, scene).map(|()| report);
         }
-        sharp.copy_from_slice(x);
+        pieces::copy(x, sharp);
 
         // Both again, for the nudged readings.
         vector::update(nudged, capture.readings, probe, move |_, y, s| y + NUDGE * noise * s);

@@ -8,12 +8,13 @@
 use super::likelihood::Likelihood;
 use super::pool::{Pool, Value};
 use super::prior;
-use imaging_kernels::algebra::Symmetric;
+use imaging_kernels::algebra::Whitening;
 use imaging_kernels::product::{Mirror, product};
 use imaging_kernels::simd::Aligned;
-use imaging_kernels::vector;
-use spi_core::patterns::{Grid, Separable, Term, Waves};
-use spi_core::{Result, Shape};
+use imaging_kernels::{parallel, pieces, vector};
+use rayon::prelude::*;
+use spi_core::Shape;
+use spi_core::patterns::{self, Grid, Term, Waves};
 use std::sync::Arc;
 
 #[derive(Debug, Clone)]
@@ -47,17 +48,15 @@ struct Model {
 impl ClosedForm {
     /// `None` unless the cells form a staircase once rows and columns are sorted by length.
     /// `variances` is the full prior, against which noise is judged.
-    pub fn new(grid: &Grid, scene: Shape, count: usize, variances: &[f32]) -> Result<Option<Self>> {
-        let Some(Layout { orders, cells, lengths }) = Layout::of(grid, scene, count) else {
-            return Ok(None);
-        };
+    pub fn new(grid: &Grid, scene: Shape, count: usize, variances: &[f32]) -> Option<Self> {
+        let Layout { orders, cells, lengths } = Layout::of(grid, scene, count)?;
         let (rows, width) = (lengths.len(), lengths[0].next_multiple_of(16));
-        let down = Axis::new(&grid.down, &orders[0], scene.height, rows)?;
-        let (Some(down), Some(across)) =
-            (down, Axis::new(&grid.across, &orders[1], scene.width, width)?)
-        else {
-            return Ok(None);
-        };
+        let (down, across) = parallel::join(
+            scene.len(),
+            || Axis::new(&grid.down, &orders[0], scene.height, rows),
+            || Axis::new(&grid.across, &orders[1], scene.width, width),
+        );
+        let (down, across) = (down?, across?);
         let (mut places, mut combined) = (vec![(rows * width) as u32; count], Vec::new());
         for (&Term { reading, weight, .. }, [i, j]) in grid.terms.iter().zip(cells) {
             if weight == 1.0 {
@@ -72,7 +71,7 @@ impl ClosedForm {
         product((&down.reach, None), variances, wide, scene.width, Mirror::Plain);
         let reach = transposed(&across.reach, scene.width);
         product((wide, None), &reach, &mut expected, width, Mirror::Plain);
-        let (mut mask, mut values) = (Aligned::zeros(rows * width), Vec::new());
+        let (mut mask, mut values) = (Aligned::zeros(rows * width), Vec::with_capacity(count));
         for (i, j) in (0..rows).flat_map(|i| (0..lengths[i]).map(move |j| (i, j))) {
             let (place, noise) = (i * width + j, down.noise[i] * across.noise[j]);
             mask[place] = 1.0;
@@ -97,7 +96,7 @@ impl ClosedForm {
             likelihood,
         };
         let (cells, innovations) = (Aligned::zeros(rows * width + 1), Aligned::zeros(rows * width));
-        Ok(Some(Self { model: Arc::new(model), cells, innovations, halfway }))
+        Some(Self { model: Arc::new(model), cells, innovations, halfway })
     }
 
     /// Finds Z for `readings`.
@@ -196,45 +195,69 @@ struct Axis {
 }
 
 impl Axis {
-    fn new(waves: &[f32], order: &[usize], len: usize, padded: usize) -> Result<Option<Self>> {
-        let (count, shape) = (order.len(), Shape::vector(len));
-        let dct = Separable::new(Waves::Cosine, shape, shape)?;
-        let mut scratch = vec![0.0; dct.scratch_len()];
+    fn new(waves: &[f32], order: &[usize], len: usize, padded: usize) -> Option<Self> {
+        let count = order.len();
+        if count > len {
+            return None;
+        }
+        let dct = patterns::Axis::new(Waves::Cosine, len, len);
+        let mut scratch = vec![0.0; dct.scratch_len(count)];
         let spreads: Vec<f32> = (0..len).map(|k| prior::along_axis(k, len, count).sqrt()).collect();
-        let gains: Vec<f32> = (0..len).map(|k| spreads[k] / dct.energy(0, k).sqrt()).collect();
+        let gains: Vec<f32> =
+            (0..len).map(|k| spreads[k] / Waves::Cosine.energy(k, len).sqrt()).collect();
         // B holds each wave's DCT times the prior's spreads, so that L·Lᵀ = B·Bᵀ.
-        let mut rows = vec![0.0; count * len];
-        for (row, &wave) in rows.chunks_exact_mut(len).zip(order) {
-            dct.analyse(&waves[wave * len..][..len], row, &mut scratch)?;
-            vector::update(row, &gains, &gains, |value, gain, _| value * gain);
-        }
-        let Some(factor) = Symmetric::gram(&rows, len, true).cholesky() else { return Ok(None) };
-        let (inverse, mut whiten) = (factor.inverse_of_lower(), Aligned::zeros(padded * padded));
-        whiten
-            .chunks_exact_mut(padded)
-            .zip(inverse.chunks_exact(count))
-            .for_each(|(to, row)| to[..count].copy_from_slice(row));
         let (mut reach, mut paint) = (Aligned::zeros(padded * len), Aligned::zeros(padded * len));
-        product((&inverse, None), &rows, &mut reach[..count * len], len, Mirror::Plain);
-        for (reach, paint) in reach.chunks_exact_mut(len).zip(paint.chunks_exact_mut(len)) {
-            vector::update(&mut rows[..len], reach, &gains, |_, value, gain| value * gain);
-            dct.synthesise(&rows[..len], paint, &mut scratch)?;
-            vector::update(reach, &spreads, &spreads, |value, spread, _| (value / spread).powi(2));
-        }
+        let (shares, spare) = (&mut reach[..count * len], &mut paint[..count * len]);
+        let mut rows = Aligned::zeros(count * len);
+        pieces::each_row(&mut rows, len, |k, row| {
+            row.copy_from_slice(&waves[order[k] * len..][..len])
+        });
+        transpose(&rows, len, spare);
+        dct.analyse(spare, &mut rows, &mut scratch);
+        pieces::each_row(&mut rows, len, |_, row| vector::multiply(row, &gains));
+        // The prior spans few decades over the waves that are read, so single precision is enough.
+        let (gram, mut whiten) = (&mut shares[..count * count], Aligned::zeros(padded * padded));
+        transpose(&rows, len, spare);
+        product((&rows, None), spare, gram, count, Mirror::Plain);
+        Whitening::new(count).invert_factor(gram, &mut whiten[..count * count])?;
+        let inverse = &mut spare[..count * count];
+        transpose(&whiten[..count * count], count, inverse);
+        pieces::each_row(&mut whiten[..count * padded], padded, |k, row| {
+            row[..count].copy_from_slice(&inverse[k * count..][..count]);
+            row[count..].fill(0.0);
+        });
         let noise = inverse.chunks_exact(count).map(|row| vector::dot(row, row) as f32).collect();
+        product((inverse, Some(&Vec::from_iter(1..=count))), &rows, shares, len, Mirror::Plain);
+        pieces::each_row(spare, len, |k, row| {
+            vector::update(row, &shares[k * len..], &gains, |_, share, gain| share * gain);
+        });
+        transpose(spare, len, &mut rows);
+        dct.synthesise(&rows, spare, &mut scratch);
+        pieces::each_row(shares, len, |_, row| {
+            vector::update(row, &spreads, &spreads, |share, spread, _| (share / spread).powi(2));
+        });
         let mirrored = order.iter().zip([1.0, -1.0].iter().cycle()).all(|(&wave, sign)| {
             let wave = &waves[wave * len..][..len];
             let slack = 1e-6 * vector::rms(wave);
             wave.iter().zip(wave.iter().rev()).all(|(a, b)| (a - sign * b).abs() <= slack)
         });
-        Ok(Some(Self { whiten, paint, reach, noise, mirrored }))
+        Some(Self { whiten, paint, reach, noise, mirrored })
     }
 }
 
 fn transposed(matrix: &[f32], width: usize) -> Aligned {
-    let (height, mut result) = (matrix.len() / width, Aligned::zeros(matrix.len()));
-    for (j, row) in result.chunks_exact_mut(height).enumerate() {
-        row.iter_mut().zip(matrix[j..].iter().step_by(width)).for_each(|(to, &value)| *to = value);
-    }
+    let mut result = Aligned::zeros(matrix.len());
+    transpose(matrix, width, &mut result);
     result
+}
+
+fn transpose(matrix: &[f32], width: usize, result: &mut [f32]) {
+    let height = matrix.len() / width;
+    // A strip takes one cache line from each row.
+    let strips = result.par_chunks_mut(16 * height).enumerate();
+    parallel::for_each(matrix.len(), strips, |(strip, rows)| {
+        for (i, line) in matrix[16 * strip..].chunks(width).enumerate() {
+            rows[i..].iter_mut().step_by(height).zip(line).for_each(|(to, &value)| *to = value);
+        }
+    });
 }

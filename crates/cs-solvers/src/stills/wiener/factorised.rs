@@ -42,7 +42,7 @@ struct Model {
 #[derive(Debug)]
 enum Synthesis {
     /// Through the operator, and these gains on unscaled DCT coefficients.
-    Operator(Arc<[f32]>),
+    Operator(Arc<Vec<f32>>),
     /// From the DCT of C·Aᵀ·u for each eigenvector u. Patterns that are not orthogonal need it:
     /// rounding in w would swamp their picture.
     Table(Dense),

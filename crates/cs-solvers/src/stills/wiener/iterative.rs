@@ -7,14 +7,19 @@ use crate::system::{System, divide};
 use imaging_kernels::conjugate::{ConjugateGradients, Limits};
 use imaging_kernels::simd::Aligned;
 use imaging_kernels::statistics::quantile;
-use imaging_kernels::vector;
-use spi_core::random::{Random, white_noise};
+use imaging_kernels::{parallel, pieces, vector};
+use spi_core::random::draw_signs;
 use spi_core::{Capture, Control, Report, Result, Stop};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// When to stop, for each of the two systems.
 const CONSTRAINED: Limits = Limits { iterations: 100, tolerance: 7e-3 };
 const PENALISED: Limits = Limits { iterations: 300, tolerance: 3e-4 };
+/// Fewer patterns than pixels that are not orthogonal leave an error that hides that of a looser rule,
+/// and that of assuming noise of at least this share of the variance at the cut-off.
+const FEW: Limits = Limits { tolerance: 2e-3, ..PENALISED };
+const LEAST_RATIO: f32 = 0.05;
 /// The prior is held level this far below its cut-off, which bounds the condition number.
 const FLOOR: f32 = 1.0 / 50.0;
 
@@ -24,11 +29,11 @@ pub struct Iterative {
     pub system: System,
     pub norm: f32,
     /// The gains of C⁻¹ on unscaled DCT coefficients.
-    precision: Arc<[f32]>,
+    precision: Arc<Vec<f32>>,
     /// The variance of the weakest coefficient that so many readings could tell.
     cut_off: f32,
     /// Each DCT coefficient's band of like variance, from the strongest; the last is the mean's.
-    bands: Arc<[u8]>,
+    bands: Arc<Vec<u8>>,
     /// The diagonal of Aᵀ·A on each band, and the typical one of A·Aᵀ.
     coverage: [f32; BINS + 1],
     row_energy: f32,
@@ -45,23 +50,29 @@ pub struct Iterative {
 }
 
 impl Iterative {
-    pub fn new(system: &System, mut variances: Vec<f32>) -> Result<Self> {
+    pub fn new(system: &System, variances: &[f32]) -> Result<Self> {
         let (count, pixels) = (system.readings, system.scene.len());
         let (system, norm) = system.clone().balanced()?;
-        let cut_off = quantile(&mut variances.clone(), 1.0 - count as f32 / pixels as f32);
-        variances.iter_mut().for_each(|variance| *variance = variance.max(FLOOR * cut_off));
-        let weakest = variances.iter().copied().fold(f32::MAX, f32::min);
-        let band = |variance: &f32| {
-            (BINS - 1).saturating_sub((2.5 * (variance / weakest).ln()) as usize) as u8
-        };
-        let bands = std::iter::once(BINS as u8).chain(variances[1..].iter().map(band)).collect();
+        let mut room = vec![0.0; pixels];
+        pieces::copy(variances, &mut room);
+        let cut_off = quantile(&mut room, 1.0 - count as f32 / pixels as f32);
+        // The last coefficient is the finest.
+        let floor = FLOOR * cut_off;
+        let (weakest, mut bands) = (variances[pixels - 1].max(floor), vec![0; pixels]);
+        pieces::each(&mut bands, |start, bands| {
+            for (band, variance) in bands.iter_mut().zip(&variances[start..]) {
+                *band = (BINS - 1).saturating_sub((2.5 * (variance / weakest).ln()) as usize) as u8;
+            }
+        });
+        bands[0] = BINS as u8;
         let cosines = Cosines::new(system.scene)?;
         let mut engine = Self {
             system,
             norm,
-            precision: cosines.table(&variances, |variance, energy| 1.0 / (variance * energy)),
+            precision: cosines
+                .table(variances, |variance, energy| 1.0 / (variance.max(floor) * energy)),
             cut_off,
-            bands,
+            bands: Arc::new(bands),
             coverage: [0.0; BINS + 1],
             row_energy: 0.0,
             evidence: Vec::new(),
@@ -72,25 +83,43 @@ impl Iterative {
             target: Aligned::zeros(count),
             fitted: Aligned::zeros(count),
         };
-        let signs: Vec<f32> = white_noise(count, 0).into_iter().map(f32::signum).collect();
-        let back = &mut variances;
+        let (mut signs, back) = (vec![0.0; count], &mut room);
+        draw_signs(&mut signs, 0, 0);
         engine.system.adjoint(&signs, back)?;
         engine.row_energy = (vector::dot(back, back) / count as f64) as f32;
-        let (seen, sizes) = (engine.band_energies(back)?, engine.band_sums(|_| 1.0));
+        let (seen, sizes) = (engine.band_energies(back)?, engine.band_sums(|_, _| 1.0));
         let mean = engine.row_energy * count as f32 / pixels as f32;
         // Bands of few coefficients lean on the mean.
         engine.coverage = std::array::from_fn(|b| (seen[b] + 8.0 * mean) / (sizes[b] + 8.0));
         Ok(engine)
     }
 
-    /// Σ `term(coefficient's number)` over each band.
-    fn band_sums(&self, term: impl Fn(usize) -> f32) -> [f32; BINS + 1] {
-        let mut sums = [0.0; BINS + 1];
-        self.bands
-            .iter()
-            .enumerate()
-            .for_each(|(k, &band)| sums[band as usize] += f64::from(term(k)));
-        sums.map(|sum| sum as f32)
+    /// Σ `term(coefficient's number, energy of its unscaled wave)` over each band.
+    fn band_sums(&self, term: impl Fn(usize, f32) -> f32 + Sync) -> [f32; BINS + 1] {
+        self.band_sums_of(0..self.system.scene.height, &term).map(|sum| sum as f32)
+    }
+
+    fn band_sums_of(
+        &self,
+        rows: Range<usize>,
+        term: &(impl Fn(usize, f32) -> f32 + Sync),
+    ) -> [f64; BINS + 1] {
+        let (values, middle) =
+            (rows.len() * self.system.scene.width, rows.start.midpoint(rows.end));
+        if values > parallel::CHUNK && rows.len() > 1 {
+            let half = |rows| move || self.band_sums_of(rows, term);
+            let (top, bottom) =
+                parallel::join(2 * values, half(rows.start..middle), half(middle..rows.end));
+            return std::array::from_fn(|band| top[band] + bottom[band]);
+        }
+        // Four sums for each band, so that neighbours do not wait for each other.
+        let (mut sums, bands) = ([[0.0; 4]; BINS + 1], &self.bands[..]);
+        for i in rows {
+            self.cosines.along_row(i, |_, k, energy| {
+                sums[bands[k] as usize][k % 4] += f64::from(term(k, energy));
+            });
+        }
+        sums.map(|sums| sums.iter().sum())
     }
 
     /// Simulates scenes drawn from the prior, and pure noise, to learn what each leaves in each band
@@ -101,25 +130,27 @@ impl Iterative {
         mut clean: Option<&mut Clean>,
     ) -> Result<Likelihood> {
         let (count, pixels, gram) = (self.system.readings, variances.len(), self.system.gram());
-        let sizes = self.band_sums(|_| 1.0);
-        let prior = self.band_sums(|k| variances[k].max(FLOOR * self.cut_off));
+        let sizes = self.band_sums(|_, _| 1.0);
+        let prior = self.band_sums(|k, _| variances[k].max(FLOOR * self.cut_off));
         let (mut scene, mut readings) = (vec![0.0; pixels], vec![0.0; count]);
-        let mut random = Random::new(0);
-        random.seek(count as u64);
-        let mut signs =
-            |values: &mut [f32]| values.fill_with(|| if random.bit() { 1.0 } else { -1.0 });
+        let mut drawn = count;
+        let mut signs = |values: &mut [f32]| {
+            draw_signs(values, 0, drawn);
+            drawn += values.len();
+        };
         let draws = if gram.is_some() && count < pixels { (16384 / count).clamp(1, 4) } else { 1 };
         let (mut signal, mut noise) = ([0.0; BINS], [0.0; BINS]);
         for (from_prior, energies) in [(true, &mut signal), (false, &mut noise)] {
             for _ in 0..draws {
                 // Signs on the coefficients give each band exactly its share.
-                signs(&mut self.cosines.coefficients);
-                let precision = &self.precision;
-                self.cosines.each(|k, value, energy| {
-                    *value *= if from_prior { precision[k].sqrt() * energy } else { energy.sqrt() }
-                        .recip();
+                signs(&mut scene);
+                let (precision, mut coefficients) =
+                    (&self.precision[..], std::mem::take(&mut self.cosines.coefficients));
+                self.cosines.write(&mut coefficients, |k, energy| {
+                    scene[k] / if from_prior { precision[k].sqrt() * energy } else { energy.sqrt() }
                 });
-                self.cosines.coefficients[0] = 0.0;
+                coefficients[0] = 0.0;
+                self.cosines.coefficients = coefficients;
                 self.cosines.synthesise(&mut scene)?;
                 self.system.measure(&scene, &mut readings)?;
                 match (&gram, from_prior) {
@@ -158,12 +189,8 @@ impl Iterative {
     /// The energy of `scene` in each band.
     fn band_energies(&mut self, scene: &[f32]) -> Result<[f32; BINS + 1]> {
         self.cosines.analyse(scene)?;
-        // Four sums for each band, so that neighbours do not wait for each other.
-        let (mut sums, bands) = ([[0.0f64; 4]; BINS + 1], &*self.bands);
-        self.cosines.each(|k, value, energy| {
-            sums[bands[k] as usize][k % 4] += f64::from(*value * *value * energy.recip());
-        });
-        Ok(sums.map(|sums| sums.iter().sum::<f64>() as f32))
+        let coefficients = &*self.cosines.coefficients;
+        Ok(self.band_sums(|k, energy| coefficients[k].powi(2) * energy.recip()))
     }
 
     /// The evidence in `scene`, which is the estimate for no noise.
@@ -191,8 +218,9 @@ impl Iterative {
             Some(gram) if ratio == 0.0 || (ratio < 0.05 * even && partial) => {
                 self.constrained(&gram, ratio, scene, control)
             }
-            Some(_) => self.penalised(ratio, scene, control),
-            None => self.penalised(ratio.max(0.01 * even), scene, control),
+            Some(_) => self.penalised(ratio, PENALISED, scene, control),
+            None if partial => self.penalised(ratio.max(LEAST_RATIO * even), FEW, scene, control),
+            None => self.penalised(ratio.max(0.01 * even), PENALISED, scene, control),
         }
     }
 
@@ -236,7 +264,7 @@ impl Iterative {
             CONSTRAINED.tolerance.max(3e-3 * (whole_slope.get().unwrap_or(0.0) / along).sqrt());
         let report =
             run(solver, unknowns, &mut apply, None, Limits { tolerance, ..CONSTRAINED }, control)?;
-        scene.copy_from_slice(&unknowns[..pixels]);
+        pieces::copy(unknowns, scene);
         Ok(report)
     }
 
@@ -244,6 +272,7 @@ impl Iterative {
     fn penalised(
         &mut self,
         ratio: f32,
+        limits: Limits,
         scene: &mut [f32],
         control: &mut Control,
     ) -> Result<Report> {
@@ -251,29 +280,31 @@ impl Iterative {
         let unknowns = &mut self.unknowns[..scene.len()];
         // Scaled so that the diagonal is near 1 whatever the patterns' units.
         let scale = (self.row_energy + ratio / self.cut_off).recip();
-        let (bands, coverage, damping) = (&*self.bands, &self.coverage, ratio * scale);
-        cosines.each(|k, _, energy| {
+        let (bands, coverage, damping) = (&self.bands[..], &self.coverage, ratio * scale);
+        let precision = &precision[..];
+        cosines.write(preconditioner, |k, energy| {
             let diagonal = scale * coverage[bands[k] as usize] + damping * precision[k] * energy;
-            preconditioner[k] = (diagonal * energy).recip();
+            (diagonal * energy).recip()
         });
         system.adjoint(target, scene)?;
         cosines.analyse(scene)?;
         let slope = &cosines.coefficients;
         vector::update(&mut solver.residual, slope, slope, move |_, slope, _| scale * slope);
-        unknowns.fill(0.0);
+        pieces::clear(unknowns);
         let mut apply = |step: &[f32], image: &mut [f32]| {
-            cosines.coefficients.copy_from_slice(step);
+            pieces::copy(step, &mut cosines.coefficients);
             cosines.synthesise(scene)?;
             system.forward(scene, fitted)?;
             system.adjoint(fitted, scene)?;
             cosines.analyse(scene)?;
-            cosines.each(|k, value, energy| {
-                image[k] = scale * *value + damping * precision[k] * energy * energy * step[k];
+            let found = &*cosines.coefficients;
+            cosines.write(image, |k, energy| {
+                scale * found[k] + damping * precision[k] * energy * energy * step[k]
             });
             Ok(())
         };
-        let report = run(solver, unknowns, &mut apply, Some(preconditioner), PENALISED, control)?;
-        cosines.coefficients.copy_from_slice(unknowns);
+        let report = run(solver, unknowns, &mut apply, Some(preconditioner), limits, control)?;
+        pieces::copy(unknowns, &mut cosines.coefficients);
         cosines.synthesise(scene).map(|()| report)
     }
 }

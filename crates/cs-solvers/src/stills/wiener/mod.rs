@@ -15,7 +15,7 @@ use closed_form::ClosedForm;
 use factorised::Factorised;
 use imaging_kernels::simd::Aligned;
 use imaging_kernels::statistics::median;
-use imaging_kernels::{parallel, vector};
+use imaging_kernels::{parallel, pieces, vector};
 use iterative::Iterative;
 use likelihood::{Level, Likelihood};
 use quiet::{Grain, grain, share_of_noise};
@@ -72,16 +72,13 @@ impl Wiener {
         let given = self.noise.given()?;
         let mut system = System::of_still(operator)?;
         parallel::enter(system.work(), || {
-            let (count, variances) = (system.readings, prior::variances(system.scene)?);
-            let mut clean = None;
-            if count >= system.scene.len() {
-                let mut direct = Box::new(DirectSolver::new(system.clone())?);
-                clean = direct.is_exact()?.then_some(Clean::Exact(direct));
-            }
-            if let Some(grid) = clean.is_none().then(|| system.operator.grid()).flatten() {
-                clean =
-                    ClosedForm::new(&grid, system.scene, count, &variances)?.map(Clean::ClosedForm);
-            }
+            let (count, variances) = (system.readings, prior::variances(system.scene));
+            let (clean, iterative) = parallel::join(
+                system.work(),
+                || Clean::new(&system, &variances),
+                || Iterative::new(&system, &variances),
+            );
+            let (mut clean, mut iterative) = (clean?, iterative?);
             let factorised = match clean {
                 // For a whole orthogonal basis the DCT's diagonal is as good as a factorisation.
                 Some(Clean::Exact(_)) if system.is_orthogonal() => None,
@@ -89,7 +86,6 @@ impl Wiener {
                 Some(Clean::ClosedForm(_)) if count * system.scene.len() > 1 << 23 => None,
                 _ => Factorised::new(&mut system, &variances)?,
             };
-            let mut iterative = Iterative::new(&system, variances.clone())?;
             let (factorised, likelihood) = match factorised {
                 Some((factorised, likelihood)) => (Some(factorised), likelihood),
                 None => (None, iterative.calibrate(&variances, clean.as_mut())?),
@@ -140,6 +136,17 @@ enum Clean {
 }
 
 impl Clean {
+    fn new(system: &System, variances: &[f32]) -> Result<Option<Self>> {
+        if system.readings >= system.scene.len() {
+            let mut direct = Box::new(DirectSolver::new(system.clone())?);
+            if direct.is_exact()? {
+                return Ok(Some(Self::Exact(direct)));
+            }
+        }
+        let closed = |grid| ClosedForm::new(&grid, system.scene, system.readings, variances);
+        Ok(system.operator.grid().and_then(closed).map(Self::ClosedForm))
+    }
+
     fn solve(&mut self, capture: Capture, scene: &mut [f32]) -> Result<Report> {
         match self {
             Self::Exact(exact) => exact.solve(capture, scene, &mut Control::default()),
@@ -207,7 +214,7 @@ impl WienerSolver {
         let (determined, whole) = (self.is_determined(capture), self.is_whole(capture));
         let (report, Level { sigma, blank, .. }) =
             self.estimate(capture.weights, &mut belief, [determined, whole], scene, control)?;
-        restore(scene, mean, unit);
+        pieces::each(scene, |_, piece| restore(piece, mean, unit));
         let report = Report { noise: given.or(Some(sigma * unit)), ..report };
         Ok(Estimate { report, sure: !matches!(belief, Belief::Unknown(_)), blank, mean, unit })
     }

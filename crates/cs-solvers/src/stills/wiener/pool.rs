@@ -1,6 +1,8 @@
 //! Pooling independent values into the bins of a likelihood.
 
 use super::likelihood::{BINS, Bin, Energies, Likelihood};
+use imaging_kernels::{parallel, pieces};
+use rayon::prelude::*;
 
 /// One value's place in its array, its variance under the prior, and that over its noise's.
 pub struct Value {
@@ -19,7 +21,9 @@ pub struct Pool {
 impl Pool {
     /// Bins `values` by signal, but for the strongest: that is the mean, which has been taken out.
     pub fn new(mut values: Vec<Value>) -> (Self, Likelihood) {
-        values.sort_by(|a, b| b.signal.total_cmp(&a.signal));
+        // Positive numbers sort as their bits do.
+        let key = |value: &Value| u64::from(!value.signal.to_bits()) << 32 | u64::from(value.place);
+        pieces::sort_by_key(&mut values, &key);
         let values = values.get(1..).unwrap_or_default();
         let (mut pool, mut bins, mut start) =
             (Self { members: Vec::new(), ends: Vec::new() }, Vec::new(), 0);
@@ -41,8 +45,10 @@ impl Pool {
     }
 
     pub fn energies(&self, values: &[f32]) -> Energies {
-        let (mut energies, mut start) = ([0.0; BINS], 0);
-        for (energy, &end) in energies.iter_mut().zip(&self.ends) {
+        let mut energies = [0.0; BINS];
+        let bins = energies.par_iter_mut().zip(&self.ends).enumerate();
+        parallel::for_each(4 * self.members.len(), bins, |(bin, (energy, &end))| {
+            let start = bin.checked_sub(1).map_or(0, |last| self.ends[last]);
             let mut sums = [0.0; 4];
             for (places, weights) in &self.members[start..end] {
                 let at = |k: usize| values[places[k] as usize];
@@ -51,8 +57,8 @@ impl Pool {
                     sums[k] += four[k] * four[k] * weights[k];
                 }
             }
-            (*energy, start) = (sums.iter().sum(), end);
-        }
+            *energy = sums.iter().sum();
+        });
         energies
     }
 }

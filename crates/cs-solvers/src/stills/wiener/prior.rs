@@ -1,9 +1,9 @@
 //! The stationary prior of natural pictures.
 
 use imaging_kernels::simd::Aligned;
-use imaging_kernels::vector;
+use imaging_kernels::{pieces, vector, vectorized};
 use spi_core::patterns::{Separable, Waves};
-use spi_core::{Result, Shape, Stack};
+use spi_core::{Result, Shape};
 use std::sync::Arc;
 
 /// How fast optics and resampling cut the power, as exp(−ROLL_OFF·f²).
@@ -13,7 +13,7 @@ const ROLL_OFF: f32 = 1.6;
 ///
 /// The curve was fitted to the mean spectra of the STL-10 training pictures and of the 400 training
 /// crops of the Berkeley set: a power law, flat below 1.4 half-cycles a picture, higher along the axes.
-pub fn variances(shape: Shape) -> Result<Vec<f32>> {
+pub fn variances(shape: Shape) -> Vec<f32> {
     let unit = (shape.len() as f32).sqrt().recip();
     let (knee, axis) = (1.4 * unit, 0.1 * unit);
     let variance = |down: f32, across: f32| {
@@ -21,13 +21,15 @@ pub fn variances(shape: Shape) -> Result<Vec<f32>> {
         let slant = (down + axis) * (across + axis) / (square + 2.0 * axis * axis);
         (-1.17 * (square + knee * knee).ln() - 0.3 * slant.ln() - ROLL_OFF * square).exp()
     };
-    let mut variances = Stack::from_fn(shape, |_, i, j| {
-        variance(i as f32 / shape.height as f32, j as f32 / shape.width as f32)
-    })?
-    .into_data();
+    let mut variances = vec![0.0; shape.len()];
+    pieces::each_row(&mut variances, shape.width, |i, row| {
+        for (j, value) in row.iter_mut().enumerate() {
+            *value = variance(i as f32 / shape.height as f32, j as f32 / shape.width as f32);
+        }
+    });
     // The mean is all but free.
     variances[0] = 60.0 * variance(0.0, unit);
-    Ok(variances)
+    variances
 }
 
 /// The variance of cosine `k` of `len` in the separable prior, whose products stand in for
@@ -55,25 +57,31 @@ impl Cosines {
     }
 
     /// `value(variance, energy)` for each coefficient, where the energy is that of its unscaled wave.
-    pub fn table(&self, variances: &[f32], value: impl Fn(f32, f32) -> f32) -> Arc<[f32]> {
-        let width = self.transform.scene().width;
-        let entry = |(k, &variance)| value(variance, self.transform.energy(k / width, k % width));
-        variances.iter().enumerate().map(entry).collect()
+    pub fn table(
+        &self,
+        variances: &[f32],
+        value: impl Fn(f32, f32) -> f32 + Sync,
+    ) -> Arc<Vec<f32>> {
+        let mut table = vec![0.0; variances.len()];
+        self.write(&mut table, |k, energy| value(variances[k], energy));
+        Arc::new(table)
     }
 
-    /// Calls `visit(index, coefficient, energy of its unscaled wave)` on each coefficient.
+    /// Overwrites `out` with `value(index, energy of its unscaled wave)` for each coefficient.
     #[inline(always)]
-    pub fn each(&mut self, mut visit: impl FnMut(usize, &mut f32, f32)) {
+    pub fn write(&self, out: &mut [f32], value: impl Fn(usize, f32) -> f32 + Sync) {
+        pieces::each_row(out, self.transform.scene().width, |i, row| {
+            vectorized!(self.along_row(i, |j, k, energy| row[j] = value(k, energy)))
+        });
+    }
+
+    /// Calls `visit(column, index, energy of its unscaled wave)` for each coefficient of row `i`.
+    #[inline(always)]
+    pub fn along_row(&self, i: usize, mut visit: impl FnMut(usize, usize, f32)) {
         let width = self.transform.scene().width;
-        imaging_kernels::vectorized!(for (i, row) in
-            self.coefficients.chunks_exact_mut(width).enumerate()
-        {
-            visit(i * width, &mut row[0], self.transform.energy(i, 0));
-            let energy = self.transform.energy(i, 1);
-            for (j, value) in row[1..].iter_mut().enumerate() {
-                visit(i * width + j + 1, value, energy);
-            }
-        })
+        visit(0, i * width, self.transform.energy(i, 0));
+        let energy = self.transform.energy(i, 1);
+        (1..width).for_each(|j| visit(j, i * width + j, energy));
     }
 
     pub fn analyse(&mut self, scene: &[f32]) -> Result<()> {
