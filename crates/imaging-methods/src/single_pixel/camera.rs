@@ -1,11 +1,12 @@
 //! What was shown, and which readings were taken.
 
 use super::PatternName;
+use super::stored::Stored;
 use fourier_spi::Sinusoids;
 use imaging_kernels::vector;
 use spi_core::patterns::{Basis, Patterns, RandomPatterns, check_count, check_indices};
 use spi_core::{Dense, LinearOperator, Result, Shape, Stack, check};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 /// A single-pixel camera: its patterns, and how the raw readings of a capture belong to them.
 ///
@@ -19,6 +20,8 @@ pub struct Camera {
     pub(super) shown: Option<Arc<[usize]>>,
     paired: bool,
     pub(super) unipolar: bool,
+    /// What the last plan stored of the patterns. Clones share it.
+    pub(super) stored: Arc<Mutex<Option<Stored>>>,
     /// The autoencoder whose patterns these are.
     #[cfg(feature = "dcan")]
     pub(super) model: Option<Arc<dcan::Model>>,
@@ -79,6 +82,7 @@ impl Camera {
             shown: None,
             paired: false,
             unipolar: false,
+            stored: Arc::default(),
             #[cfg(feature = "dcan")]
             model: None,
         }
@@ -141,7 +145,7 @@ impl Camera {
             {
                 33
             }
-            Set::Random(_) | Set::Stack(_) => 1,
+            Set::Random(_) | Set::Stack(_) => 2,
             _ => 0,
         };
         (shown as u64).saturating_mul(self.scene_shape().len() as u64 * bits) / 8

@@ -3,12 +3,13 @@
 use super::Camera;
 use super::camera::Set;
 use super::complements::LessComplements;
+use super::stored::stored;
 use fourier_spi::{Demodulator, Sinusoids, Window};
 use imaging_kernels::statistics::{mean, quantile};
 use imaging_kernels::vector;
-use spi_core::patterns::{Binary, Patterns};
+use spi_core::patterns::Patterns;
 use spi_core::random::white_noise;
-use spi_core::{Capture, Dense, Error, LinearOperator, Result, Select, Shape, Stack, check};
+use spi_core::{Capture, Error, LinearOperator, Result, Select, Shape, check};
 use std::f32::consts::SQRT_2;
 use std::sync::Arc;
 
@@ -301,9 +302,9 @@ fn rows(camera: &Camera, white: Option<f32>) -> Result<Parts> {
         }
         (Set::Operator(operator), None) => operator.clone(),
         (Set::Operator(operator), Some(kept)) => Arc::new(Select::new(operator.clone(), &kept)?),
-        (Set::Stack(stack), kept) => stored(&**stack, kept, white, Some(stack))?,
-        (Set::Random(patterns), kept) => stored(patterns, kept, white, None)?,
-        (Set::Fourier(patterns), kept) => stored(&**patterns, kept, white, None)?,
+        (Set::Stack(stack), kept) => stored(camera, &**stack, kept, white, Some(stack))?,
+        (Set::Random(patterns), kept) => stored(camera, patterns, kept, white, None)?,
+        (Set::Fourier(patterns), kept) => stored(camera, &**patterns, kept, white, None)?,
     };
     Ok((operator, merge))
 }
@@ -329,35 +330,4 @@ fn without_repeats(shown: &[usize]) -> (Vec<usize>, Merge) {
         return (kept, Merge::Nothing);
     }
     (kept, Merge::Repeats(rows.iter().map(|&row| (row as u32, counts[row].recip())).collect()))
-}
-
-/// The operator of patterns that have no fast transform. `whole` is that of them all, if there is one.
-fn stored(
-    patterns: &dyn Patterns,
-    kept: Option<Vec<usize>>,
-    white: Option<f32>,
-    whole: Option<&Arc<Dense>>,
-) -> Result<Arc<dyn LinearOperator>> {
-    let whole = whole.filter(|_| kept.is_none() && white.is_none());
-    let frames = kept.as_ref().map_or(patterns.shape().frames, Vec::len);
-    let shape = Shape { frames, ..patterns.shape() };
-    Binary::check_size(shape)?;
-    let kept = kept.unwrap_or_else(|| (0..frames).collect());
-    match (Binary::pack(patterns, &kept)?, white, whole) {
-        (Some(binary), Some(white), _) => Ok(Arc::new(binary.with_levels(-white, white))),
-        (Some(binary), None, _) => Ok(Arc::new(binary)),
-        (None, _, Some(whole)) => Ok(whole.clone()),
-        (None, _, None) => {
-            let mut stack = Stack::zeros(shape.checked("patterns")?)?;
-            for (index, pattern) in
-                kept.into_iter().zip(stack.data_mut().chunks_mut(shape.frame_len()))
-            {
-                patterns.fill(index, pattern)?;
-                if let Some(white) = white {
-                    pattern.iter_mut().for_each(|value| *value = 2.0 * *value - white);
-                }
-            }
-            Ok(Arc::new(Dense::new(stack)?))
-        }
-    }
 }

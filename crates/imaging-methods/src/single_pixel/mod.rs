@@ -25,6 +25,7 @@ mod names;
 mod pipeline;
 #[cfg(test)]
 mod real_tests;
+mod stored;
 #[cfg(test)]
 mod tests;
 

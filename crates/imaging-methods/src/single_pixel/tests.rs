@@ -2,7 +2,7 @@ use super::*;
 use imaging_kernels::vector;
 use spi_core::patterns::Patterns;
 use spi_core::random::Random;
-use spi_core::{Control, Noise, Report, Shape, Stack, noise, scenes};
+use spi_core::{Control, LinearOperator, Noise, Report, Shape, Stack, noise, scenes};
 
 pub(super) fn named(name: &str, height: usize, width: usize, count: Option<usize>) -> Camera {
     Camera::named(name.parse().unwrap(), height, width, count, 5).unwrap()
@@ -250,4 +250,34 @@ fn names_parse_in_any_case_and_errors_give_both_numbers() {
     );
     let blank = Camera::from_patterns(Stack::zeros(Shape::video(3, 4, 4)).unwrap()).unwrap();
     assert!(METHODS.iter().all(|method| method.plan(&blank, &Options::default()).is_err()));
+}
+
+#[test]
+fn plans_for_the_same_stored_patterns_share_them() {
+    let camera = Camera::named("random-binary".parse().unwrap(), 8, 8, Some(20), 0).unwrap();
+    let operator = |camera: Camera| FrontEnd::new(&camera).unwrap().operator().clone();
+    let first = operator(camera.clone());
+    assert!(std::sync::Arc::ptr_eq(&first, &operator(camera.clone())));
+    let read = |operator: &dyn LinearOperator| operator.measure(&[1.0; 64]).unwrap();
+    let (plain, paired) = (read(&*first), operator(camera.clone().paired()));
+    assert_eq!(read(&*paired), Vec::from_iter(plain.iter().map(|lit| 2.0 * lit - 64.0)));
+    assert_eq!(read(&*operator(camera.paired().select(&[7]).unwrap())), [2.0 * plain[7] - 64.0]);
+}
+
+#[test]
+fn one_large_picture_has_the_same_bits_on_any_threads_and_meets_its_readings() {
+    let scene = scenes::still(256, 512, 1).unwrap();
+    for name in ["hadamard-zigzag", "dct"] {
+        let camera = named(name, 256, 512, Some(20_000));
+        let readings = camera.measure(scene.data()).unwrap();
+        for method in [Method::Wiener, Method::Tv] {
+            let [one, five] = [1, 5].map(|threads| {
+                let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+                pool.install(|| run(method, &camera, &readings).0)
+            });
+            assert!(one == five, "{name} {method:?}");
+            let error = vector::squared_distance(&camera.measure(&one).unwrap(), &readings);
+            assert!(error < 1e-6 * vector::dot(&readings[1..], &readings[1..]), "{name} {error}");
+        }
+    }
 }
