@@ -256,6 +256,9 @@ fn fit(dice: &mut Dice, count: usize, rows: &mut Rows) -> Result<()> {
         } else if kind != "card" && rig.name.starts_with("hadamard") {
             let name = if rig.name == SETS[0] { SETS[1] } else { SETS[0] }.parse()?;
             add("Wrong order", !refuses(Design { name, ..rig.design.clone() })?);
+            if let Some(moved) = rig.with_ties_shuffled(&readings, number as u64)? {
+                add("Wrong ties", rig.setup().plan(Readings::new(&moved, 1)?).is_ok());
+            }
         }
     }
     Ok(())

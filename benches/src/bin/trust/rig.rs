@@ -4,6 +4,7 @@ use anyhow::Result;
 use compressive_imaging::lab::Design;
 use compressive_imaging::lab::single_pixel::{Setup, Showing, Source};
 use compressive_imaging::methods::single_pixel::{Camera, FrontEnd};
+use compressive_imaging::patterns::Grid;
 use compressive_imaging::random::Random;
 use compressive_imaging::scenes::Target;
 use compressive_imaging::{Shape, Stack, noise, solvers};
@@ -75,6 +76,25 @@ impl Rig {
         let (front, mut random) = (FrontEnd::new(&self.camera)?, Random::new(0));
         let white: Vec<f32> = (0..self.side * self.side).map(|_| random.normal()).collect();
         Ok(level * vector::rms(&front.operator().measure(&white)?) / front.noise_gain())
+    }
+
+    /// `readings` as if equally fine patterns had been shown in a random order, where this rig's
+    /// order has such ties.
+    pub fn with_ties_shuffled(&self, readings: &[f32], seed: u64) -> Result<Option<Vec<f32>>> {
+        let fineness: fn([u32; 2]) -> u32 = match self.name {
+            "hadamard-cake" => |[i, j]| (i + 1) * (j + 1),
+            "hadamard-zigzag" => |[i, j]| i + j,
+            _ => return Ok(None),
+        };
+        let Some(Grid { mut terms, .. }) = FrontEnd::new(&self.camera)?.operator().grid() else {
+            return Ok(None);
+        };
+        let halves = readings.len() / terms.len();
+        Random::new(seed).shuffle(&mut terms);
+        terms.sort_by_key(|term| fineness(term.cell));
+        let own =
+            terms.iter().flat_map(|term| &readings[term.reading as usize * halves..][..halves]);
+        Ok(Some(own.copied().collect()))
     }
 
     /// The mean gradient of each reading's pattern, over the largest.

@@ -4,11 +4,13 @@ use super::super::sequence::Sequence;
 use super::super::{Setup, Showing, Source};
 use super::evidence::{Cost, Evidence, PRICE, weights};
 use super::series::quantum;
+use super::ties;
 use crate::{Design, Result};
 use imaging_kernels::statistics::{mean, median, robust_deviation};
-use imaging_kernels::vector;
+use imaging_kernels::{parallel, vector};
 use imaging_methods::nonlocal::Effort;
 use imaging_methods::single_pixel::{Camera, Method, Options, PatternName};
+use rayon::prelude::*;
 use spi_core::{Capture, Control, Error, Setting};
 
 /// Fewer readings prove nothing.
@@ -42,6 +44,14 @@ pub fn test(setup: &Setup, evidence: &mut Evidence, frames: &[f32]) -> Result<Ve
     {
         let problem = format!("the readings make a far likelier picture in the order of {name}");
         return Ok(Verdict::Refused(Error::mismatch("patterns", problem).or(remedy).or(force)));
+    }
+    if matches!(name, Some(PatternName::Hadamard(_)))
+        && let Some(grid) = evidence.operator().grid()
+        && ties::are_misplaced(&grid, evidence.camera.scene_shape(), &evidence.convert(frames)?)?
+    {
+        let problem = "the picture is too rough for its spectrum, so equally fine patterns were shown in another order (programs differ in how they sort such ties), or readings slipped";
+        let order = Setting::Order.pass().when("with the list of what was shown");
+        return Ok(Verdict::Refused(Error::mismatch("patterns", problem).or(order).or(force)));
     }
     if cost.structure > CHANCE[usize::from(evidence.shows_picture())] {
         return Ok(Verdict::Fits(Some(1.0 - (-2.0 * cost.structure / count as f64).exp() as f32)));
@@ -149,10 +159,19 @@ fn likelier_order(
     };
     let count = evidence.operator().reading_shape().len() as f64;
     let (mut best, mut found) = (own.structure.max(0.0) + 4.0 * PRICE + 0.02 * count, None);
-    for (name, setting, rival) in rivals {
-        let patterns = frames.len() / (1 + usize::from(evidence.camera.is_paired()));
-        let Ok(camera) = rival.camera(Some(patterns)) else { continue };
-        let cost = Evidence::new(evidence.showing.apply(camera), evidence.showing)?.cost(frames)?;
+    let (showing, halves) = (evidence.showing, 1 + usize::from(evidence.camera.is_paired()));
+    let cost = |rival: &Design| {
+        let camera = showing.apply(rival.camera(Some(frames.len() / halves)).ok()?);
+        Some(Evidence::new(camera, showing).and_then(|mut evidence| evidence.cost(frames)))
+    };
+    // Three to a task, since each holds several pictures in memory while it runs.
+    let mut costs = Vec::from_iter(rivals.iter().map(|_| None));
+    let tasks = costs.par_chunks_mut(3).zip(rivals.par_chunks(3));
+    parallel::for_each(evidence.camera.scene_shape().len(), tasks, |(costs, rivals)| {
+        costs.iter_mut().zip(rivals).for_each(|(slot, (.., rival))| *slot = cost(rival));
+    });
+    for ((name, setting, rival), cost) in rivals.into_iter().zip(costs) {
+        let Some(cost) = cost.transpose()? else { continue };
         // Stripes and symmetric targets make a simpler picture in some wrong orders, but not one
         // with flat parts and edges where the right order shows none.
         let margin = if differ_in_ties(design.name, rival.name) { 1.0 } else { 3.0 };

@@ -13,6 +13,7 @@ mod evidence;
 mod fit;
 mod layout;
 mod series;
+mod ties;
 mod watch;
 mod wild;
 
