@@ -38,12 +38,14 @@ pub fn product((left, ends): Left, right: &[f32], out: &mut [f32], width: usize,
             return strip(left_from(0), right, [top, bottom], mirror);
         }
         let strips = top.par_chunks_mut(size).zip(bottom.par_rchunks_mut(size)).enumerate();
-        strips.for_each(|(k, (top, bottom))| {
+        parallel::for_each(usize::MAX, strips, |(k, (top, bottom))| {
             strip(left_from(k * STRIP), right, [top, bottom], mirror)
         });
     } else if threads {
         let strips = out.par_chunks_mut(size).enumerate();
-        strips.for_each(|(k, out)| strip(left_from(k * STRIP), right, [out, &mut []], mirror));
+        parallel::for_each(usize::MAX, strips, |(k, out)| {
+            strip(left_from(k * STRIP), right, [out, &mut []], mirror)
+        });
     } else {
         strip(left_from(0), right, [out, &mut []], mirror);
     }
