@@ -184,6 +184,48 @@ fn spread_masks_of_another_seed_are_refused_where_the_scene_moves() {
 }
 
 #[test]
+fn spread_masks_are_not_refused_where_still_texture_hides_them() {
+    let (rig, mut random) = (Rig::typical(), Random::new(4));
+    let texture = Stack::from_fn(SHAPE.frame(), |_, _, _| random.uniform()).unwrap();
+    let shade = |t: usize, y: usize| 0.1 * (0.4 * t as f32 + y as f32 / 9.0).sin();
+    let light = |t, y, x| 0.1 + 0.8 * texture.data()[96 * y + x] + 0.4 * shade(t, y);
+    let truth = Stack::from_fn(Shape { frames: 16, ..SHAPE }, light).unwrap();
+    let snapshots = rig.film(&drawn(MaskName::Spread, 1), &truth, 3).unwrap();
+    let run =
+        |seed| quick(rig.masks(&drawn(MaskName::Spread, seed), SHAPE).unwrap(), &snapshots, &truth);
+    assert!(run(1).is_ok() && run(2).is_err());
+}
+
+#[test]
+fn inverted_spread_masks_are_put_right_and_a_fan_is_not_taken_for_them() {
+    let shown = drawn(MaskName::Spread, 1);
+    let inverse = shown.data().iter().map(|open| 1.0 - open).collect();
+    let inverse = Stack::new(shown.shape(), inverse).unwrap();
+    let is_turned = |finding: &Finding| matches!(finding, Finding::MasksTurned { .. });
+    let sliding = |radians_a_frame: f32| {
+        let phase = |t, y, x| (x as f32 + 0.5 * y as f32) / 5.0 + radians_a_frame * t as f32;
+        let shape = Shape { frames: 24, ..SHAPE };
+        Stack::from_fn(shape, |t, y, x| 0.5 + 0.4 * phase(t, y, x).sin()).unwrap()
+    };
+    for rig in [Rig { read_noise: 0.01, ..Rig::default() }, Rig::typical()] {
+        let run = |stated: &Stack, shown: &Stack, truth: &Stack| {
+            let snapshots = rig.film(shown, truth, 3).unwrap();
+            quick(rig.masks(stated, SHAPE).unwrap(), &snapshots, truth).unwrap()
+        };
+        let truth = sliding(0.15);
+        for (right, wrong) in [(&shown, &inverse), (&inverse, &shown)] {
+            let (exact, (psnr, summary)) = (run(right, right, &truth).0, run(wrong, right, &truth));
+            assert!(psnr > exact - 1.0, "{psnr} against {exact}: {:?}", summary.findings);
+        }
+        // These repeat after 2 to 0.5 exposures.
+        for speed in [0.4, 0.6, 0.75, 0.85, 1.0, 1.2, 1.5] {
+            let findings = run(&shown, &shown, &sliding(speed)).1.findings;
+            assert!(!findings.iter().any(is_turned), "{speed}: {findings:?}");
+        }
+    }
+}
+
+#[test]
 fn still_graph_paper_stays_still() {
     let (rig, drawn) = (Rig::typical(), drawn(MaskName::Binary, 1));
     let ink = |_, row, column| if row % 8 == 0 || column % 8 == 0 { 0.2 } else { 0.9 };

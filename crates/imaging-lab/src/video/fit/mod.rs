@@ -6,6 +6,7 @@
 
 mod block;
 mod grain;
+mod polarity;
 mod search;
 mod step;
 mod verdict;

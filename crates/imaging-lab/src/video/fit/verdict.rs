@@ -91,6 +91,13 @@ impl MaskFit {
         {
             return verdict;
         }
+        // Still texture can hide right masks. The grain is sought in differences, which cancel it.
+        let at = |k: usize, pixel: usize| (readings.at)(k, pixel) - (readings.at)(k + 1, pixel);
+        let differences = Readings { count: readings.count - 1, at: &at };
+        let unbiased = Self { black: 0.0, ..self.clone() };
+        if differences.count > 0 && unbiased.survey(&differences).verdict().confirmed {
+            return verdict;
+        }
         // Drawn masks are seen through a lens, whose blur is not known yet.
         let mut optics = self.optics.clone();
         if optics.drawn && optics.cell > 1.0 {
@@ -129,6 +136,12 @@ impl MaskFit {
             {
                 (*self, blocks, repair) = (other, seen, change);
             }
+        }
+        if turn && allowed.contains(&Group::Shift) && self.is_inverted(readings) {
+            let masks = self.repaired(Repair { inverted: true, ..Repair::default() })?;
+            let (optics, active) = (self.optics.clone(), self.active.clone());
+            *self = Self { optics, active, ..Self::new(masks, self.optics.sensor, 1.0)? };
+            (blocks, repair.inverted) = (self.refine(readings, allowed), !repair.inverted);
         }
         if self.black != start.black && self.optics.drawn && allowed.contains(&Group::Leak) {
             // Light that leaks through the masks passes for a black level where the scene is even.
@@ -225,12 +238,27 @@ impl MaskFit {
 
     fn repaired(&self, Repair { orientation, inverted }: Repair) -> Result<Stack> {
         let mut masks = orientation.turn(&self.stated)?;
-        let shut = masks.data().iter().copied().fold(self.open, f32::min);
-        masks
-            .data_mut()
-            .iter_mut()
-            .filter(|_| inverted)
-            .for_each(|value| *value = self.open + shut - *value);
+        if inverted {
+            let both = self.open_plus_shut();
+            masks.data_mut().iter_mut().for_each(|value| *value = both - *value);
+        }
         Ok(masks)
+    }
+
+    /// The value of an open mask plus that of a shut one.
+    fn open_plus_shut(&self) -> f32 {
+        let values = self.stated.data();
+        let shut = values.iter().copied().fold(self.open, f32::min);
+        if !self.constant {
+            return self.open + shut;
+        }
+        let open = values.iter().copied().fold(shut, f32::max);
+        // Blur keeps the rarer state of spread masks from its full value. But each pixel has that
+        // state in a whole number of frames, and blur leaves their sum as it was.
+        let level = mean(values.iter().copied()) as f32;
+        let [usual, rare] = if level - shut < open - level { [shut, open] } else { [open, shut] };
+        let excess = self.stated.shape().frames as f32 * (level - usual);
+        let frames = (excess / (rare - usual) + 0.1).floor().max(1.0);
+        2.0 * usual + excess / frames
     }
 }
