@@ -274,7 +274,7 @@ impl Arguments {
             prior: self.prior.as_ref().map(Mixture::load).transpose()?.map(Arc::new),
             paper: self.paper,
             effort: self.effort,
-            memory: None,
+            ..VideoOptions::default()
         })
     }
 

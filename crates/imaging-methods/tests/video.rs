@@ -26,6 +26,23 @@ fn scaled(values: &[f32], factor: f32) -> Vec<f32> {
 }
 
 #[test]
+fn a_short_recording_gets_no_table() {
+    let shape = Shape::video(8, 48, 48);
+    let camera = Arc::new(TemporalMask::bernoulli(shape, 1).unwrap());
+    let snapshot = camera.measure(scenes::moving(shape, 2).unwrap().data()).unwrap();
+    let frames = |options: VideoOptions| {
+        let mut frames = vec![0.0; shape.len()];
+        let mut solver = VideoMethod::GmmLive.plan(camera.clone(), &options).unwrap();
+        solver.reconstruct(&snapshot, &mut frames).unwrap();
+        frames
+    };
+    let of = |count| frames(VideoOptions { snapshots: Some(count), ..VideoOptions::default() });
+    // This holds the method, but not its table of 4 MB.
+    let untabled = frames(VideoOptions { memory: Some(1_000_000), ..VideoOptions::default() });
+    assert!(of(5) == untabled && of(6) != untabled && of(6) == frames(VideoOptions::default()));
+}
+
+#[test]
 fn pictures_are_good_through_binary_and_grey_masks_in_any_units() {
     let shape = Shape::video(5, 67, 93);
     let truth = scenes::moving(shape, 1).unwrap().into_data();

@@ -11,14 +11,15 @@ import scipy.sparse.linalg
 
 
 def test_a_planned_stream_has_the_bits_of_the_job(video):
-    snapshots = np.stack([video.snapshot, 0.9 * video.snapshot, 1.2 * video.snapshot]) + 2
+    # A job on fewer than six snapshots would plan no table.
+    snapshots = np.stack([video.snapshot, 0.9 * video.snapshot, 1.2 * video.snapshot] * 2) + 2
     expected, _ = ci.reconstruct_video(snapshots, video.masks, method="gmm-live", dark=2)
     solver = ci.plan_video(snapshots, video.masks, method="gmm-live", dark=2)
     found = [solver.reconstruct(snapshot) for snapshot in snapshots]
     np.testing.assert_array_equal(np.concatenate(found), expected)
-    assert (solver.summary.method, solver.summary.shape) == ("gmm-live", (12, 48, 64))
+    assert (solver.summary.method, solver.summary.shape) == ("gmm-live", (24, 48, 64))
     solver.reset()
-    assert solver.reconstruct(snapshots).shape == (3, 4, 48, 64) and solver.summary.captures == 3
+    assert solver.reconstruct(snapshots).shape == (6, 4, 48, 64) and solver.summary.captures == 6
 
 
 def test_contiguous_float32_is_not_copied(video):

@@ -80,7 +80,7 @@ impl Job for VideoJob {
     }
 
     fn run(
-        self,
+        mut self,
         control: &mut Control,
         sink: &mut dyn FnMut(&[f32]) -> Result<()>,
     ) -> Result<Summary> {
@@ -94,6 +94,8 @@ impl Job for VideoJob {
         self.snapshots.scan()?;
         let (mut read, mut truth) = (self.snapshots.reader()?, self.truth(&mut summary.findings)?);
         let (source, range) = (self.snapshots.source.clone(), self.snapshots.range.clone());
+        // The whole recording counts, so that a range of it gives the same frames.
+        self.options.snapshots = Some(source.shape().frames).filter(|&count| count > 0);
         let mut solver = self.into_solver()?;
         summary.planning = began.elapsed();
 

@@ -17,6 +17,8 @@ use std::sync::Arc;
 
 /// The most bytes for snapshots that are solved side by side, however much memory there is.
 const SIDE_BY_SIDE_BYTES: u64 = 4_000_000_000;
+/// Planning `gmm-live`'s table takes as long as it saves on this many snapshots.
+const SNAPSHOTS_FOR_A_TABLE: usize = 6;
 
 /// A way to turn a snapshot into T frames.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -63,6 +65,8 @@ pub struct Options {
     /// tiles, one snapshot at a time and with no memory of the one before. What a smaller one leaves
     /// goes to `gmm-live`'s table and to solving snapshots side by side. `None` sets no limit.
     pub memory: Option<u64>,
+    /// How many snapshots the recording has, if that is known. For fewer than six, `gmm-live` plans no table.
+    pub snapshots: Option<usize>,
 }
 
 impl Method {
@@ -108,7 +112,8 @@ impl Method {
             return self.plan_in_tiles(memory, camera, options.clone());
         };
         // Half of the spare memory may go to a table, and half to forks.
-        let method = self.plan_whole(&camera, options, spare / 2)?;
+        let is_short = options.snapshots.is_some_and(|count| count < SNAPSHOTS_FOR_A_TABLE);
+        let method = self.plan_whole(&camera, options, if is_short { 0 } else { spare / 2 })?;
         let forks = (spare / 2).min(SIDE_BY_SIDE_BYTES.saturating_sub(need));
         let forks = match self {
             Self::TwistOnline | Self::GmmOnline => 0,
