@@ -2,6 +2,7 @@
 
 use spi_core::patterns::{Patterns, pattern_shape};
 use spi_core::{Error, Result, Shape, check};
+use std::hint::select_unpredictable;
 
 /// Patterns rounded to 2^bits even levels over their [range](Patterns::range).
 #[derive(Debug, Clone)]
@@ -87,24 +88,25 @@ impl<P: Patterns> Patterns for Dithered<P> {
             (self.patterns.shape(), self.shape().width, self.range);
         let mut grey = vec![0.0; small.frame_len()];
         self.patterns.fill(index, &mut grey)?;
-        // The error owed to this row and the next, with a margin of one on each side.
-        let (mut owed, mut below) = (vec![0.0; width + 2], vec![0.0; width + 2]);
+        // The error owed to each mirror of this row, and those that the row makes, with a margin of
+        // one on each side. Both are in the order of the scan, which turns round after each row.
+        let (mut owed, mut errors) = (vec![0.0; width], vec![0.0; width + 2]);
         for (row, mirrors) in pattern.chunks_exact_mut(width).enumerate() {
             let grey = &grey[row / self.scale * small.width..];
-            for step in 0..width {
-                let column = if row % 2 == 0 { step } else { width - 1 - step };
-                let (behind, ahead) =
-                    if row % 2 == 0 { (column, column + 2) } else { (column + 2, column) };
-                let wanted = grey[column / self.scale] + owed[column + 1];
-                mirrors[column] = if wanted >= (black + white) / 2.0 { white } else { black };
-                let sixteenth = (wanted - mirrors[column]) / 16.0;
-                owed[ahead] += 7.0 * sixteenth;
-                below[behind] += 3.0 * sixteenth;
-                below[column + 1] += 5.0 * sixteenth;
-                below[ahead] += sixteenth;
+            mirrors.chunks_exact_mut(self.scale).zip(grey).for_each(|(run, &grey)| run.fill(grey));
+            let turn = |mirrors: &mut [f32]| (row % 2 == 1).then(|| mirrors.reverse());
+            turn(mirrors);
+            let mut last = 0.0;
+            for ((mirror, owed), error) in mirrors.iter_mut().zip(&owed).zip(&mut errors[1..]) {
+                let wanted = *mirror + (owed + 7.0 / 16.0 * last);
+                *mirror = select_unpredictable(wanted >= (black + white) / 2.0, white, black);
+                last = wanted - *mirror;
+                *error = last;
             }
-            std::mem::swap(&mut owed, &mut below);
-            below.fill(0.0);
+            turn(mirrors);
+            for (owed, above) in owed.iter_mut().rev().zip(errors.windows(3)) {
+                *owed = (above[0] + 5.0 * above[1] + 3.0 * above[2]) / 16.0;
+            }
         }
         Ok(())
     }

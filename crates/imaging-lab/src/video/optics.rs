@@ -262,6 +262,8 @@ impl<'a> Renderer<'a> {
     #[inline(always)]
     fn resample<const TAPS: usize>(&self, [top, left]: [isize; 2], size: Shape, out: &mut [f32]) {
         let (stated, table) = (self.stated.shape(), self.weights.as_chunks::<TAPS>().0);
+        let masks: Vec<&[f32]> = self.stated.frames().collect();
+        let mut products = vec![[0.0; TAPS]; masks.len()];
         for pixel in 0..size.frame_len() {
             let place = [
                 (top + (pixel / size.width) as isize) as f32,
@@ -281,24 +283,34 @@ impl<'a> Renderer<'a> {
                 weights[axis] =
                     std::array::from_fn(|tap| low[tap] + level.fract() * (high[tap] - low[tap]));
             }
+            // Where each row that counts begins in a mask, and its weight.
+            let (mut rows, mut count) = ([(0, 0.0); TAPS], 0);
+            for (row, &weight) in (first[0]..).zip(&weights[0]) {
+                rows[count] = (inside(row, stated.height) * stated.width, weight);
+                count += usize::from(weight != 0.0);
+            }
             let within = first[1] >= 0 && first[1] as usize + TAPS <= stated.width;
-            for (mask, out) in
-                self.stated.frames().zip(out[pixel..].iter_mut().step_by(size.frame_len()))
-            {
+            for (mask, products) in masks.iter().zip(&mut products) {
                 let mut sums = [0.0; TAPS];
-                for (row, &weight) in
-                    (first[0]..).zip(&weights[0]).filter(|(_, weight)| **weight != 0.0)
-                {
-                    let line = &mask[inside(row, stated.height) * stated.width..][..stated.width];
-                    let values: [f32; TAPS] = match within {
-                        true => *line[first[1] as usize..].first_chunk().unwrap_or(&[0.0; TAPS]),
-                        false => std::array::from_fn(|tap| {
-                            line[inside(first[1] + tap as isize, stated.width)]
-                        }),
-                    };
+                let mut add = |weight: f32, values: &[f32; TAPS]| {
                     (0..TAPS).for_each(|tap| sums[tap] += weight * values[tap]);
+                };
+                if within {
+                    for &(start, weight) in &rows[..count] {
+                        let line = &mask[start + first[1] as usize..];
+                        add(weight, line.first_chunk().unwrap_or(&[0.0; TAPS]));
+                    }
+                } else {
+                    for &(start, weight) in &rows[..count] {
+                        let at = |tap| mask[start + inside(first[1] + tap as isize, stated.width)];
+                        add(weight, &std::array::from_fn(at));
+                    }
                 }
-                *out = sums.iter().zip(&weights[1]).map(|(sum, weight)| sum * weight).sum();
+                (0..TAPS).for_each(|tap| products[tap] = sums[tap] * weights[1][tap]);
+            }
+            // Inside the loop above, this sum would keep the compiler from using whole vectors.
+            for (frame, products) in products.iter().enumerate() {
+                out[frame * size.frame_len() + pixel] = products.iter().sum();
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use spi_core::random::Random;
 use spi_core::{Error, Result, Shape, Stack, check, named};
+use std::hint::black_box;
 
 /// A built-in set of masks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -78,58 +79,74 @@ impl MaskDesign {
 }
 
 /// How much an open pixel crowds those around it, along each axis.
-const CROWDING: [i32; 3] = [1, 2, 1];
+const CROWDING: [i8; 3] = [1, 2, 1];
 /// How much crowding counts in a frame itself, and in the one before and after it. All were tuned on
 /// training clips, through sharp masks and through a lens.
 const OWN_FRAME: i32 = 16;
 const NEXT_FRAME: i32 = 3;
 const SWEEPS: usize = 6;
+/// The pixels that are read ahead together, so that their waits for memory overlap.
+const FETCHED: usize = 32;
 
 /// Again and again, each pixel in a random order moves to the `open` frames in which its
 /// neighbourhood is least open. All is in integers, so every machine gives the same masks.
 fn spread(shape: Shape, open: usize, random: &mut Random) -> Result<Stack> {
     let Shape { frames, height, width } = shape;
-    let (pixels, reach) = (shape.frame_len(), CROWDING.len() / 2);
-    // For each pixel: how crowded it is in each frame, and the frames in which it is open.
-    let (mut crowding, mut chosen) = (vec![0; shape.len()], vec![0; open * pixels]);
-    let crowd = |crowding: &mut [i32], pixel: usize, frames_open: &[usize], sign: i32| {
-        let near = |at: usize, len: usize| {
-            (0..CROWDING.len()).filter_map(move |tap| {
-                Some(((at + tap).checked_sub(reach).filter(|&at| at < len)?, CROWDING[tap]))
-            })
-        };
-        for (row, down) in near(pixel / width, height) {
-            for (column, across) in near(pixel % width, width) {
-                let own = &mut crowding[(row * width + column) * frames..];
-                frames_open.iter().for_each(|&frame| own[frame] += sign * down * across);
+    // For each pixel and a margin of one: how crowded it is in each frame, and whether it is open.
+    // Both are bytes, as pixels in a random order spend most of their time waiting for memory.
+    let (wide, margin) = (width + 2, (width + 3) * frames);
+    let mut crowding = vec![0i8; (height + 2) * wide * frames];
+    let mut is_open = vec![false; crowding.len()];
+    let crowd = |crowding: &mut [i8], at: usize, sign: i8| {
+        for (row, down) in CROWDING.into_iter().enumerate() {
+            for (column, across) in CROWDING.into_iter().enumerate() {
+                crowding[at - margin + (row * wide + column) * frames] += sign * down * across;
             }
         }
     };
-    let mut order: Vec<usize> = (0..pixels).collect();
-    for sweep in 0..SWEEPS {
+    let start = |row: usize, column: usize| margin + (row * wide + column) * frames;
+    let mut order: Vec<usize> =
+        (0..height).flat_map(|row| (0..width).map(move |column| start(row, column))).collect();
+    let mut costs = vec![0; frames];
+    for _ in 0..SWEEPS {
         random.shuffle(&mut order);
-        for &pixel in &order {
-            let chosen = &mut chosen[pixel * open..][..open];
-            if sweep > 0 {
-                crowd(&mut crowding, pixel, chosen, -1);
+        for pixels in order.chunks(FETCHED) {
+            let rows =
+                |at: usize| [at - wide * frames, at, at + wide * frames].map(|at| crowding[at]);
+            // These reads only bring the pixels into the cache.
+            pixels.iter().for_each(|&at| _ = black_box((rows(at), is_open[at])));
+            for &at in pixels {
+                let own = &mut is_open[at..at + frames];
+                for (frame, was_open) in own.iter_mut().enumerate() {
+                    if std::mem::take(was_open) {
+                        crowd(&mut crowding, at + frame, -1);
+                    }
+                }
+                let around = |frame: usize| i32::from(crowding[at + frame]);
+                for (frame, cost) in costs.iter_mut().enumerate() {
+                    let before = if frame == 0 { frames - 1 } else { frame - 1 };
+                    let after = if frame + 1 == frames { 0 } else { frame + 1 };
+                    *cost =
+                        OWN_FRAME * around(frame) + NEXT_FRAME * (around(before) + around(after));
+                }
+                for _ in 0..open {
+                    // Ties go to the first frame from a random one on. A key has the cost in its
+                    // high half and the frame's turn in its low half.
+                    let first = random.below(frames);
+                    let wait = |frame| if frame < first { frame + frames } else { frame };
+                    let keys = costs
+                        .iter()
+                        .enumerate()
+                        .map(|(frame, &cost)| (cost as u64) << 32 | wait(frame) as u64);
+                    let best = keys.min().unwrap_or(0) as u32 as usize;
+                    let frame = if best < frames { best } else { best - frames };
+                    (own[frame], costs[frame]) = (true, i32::MAX);
+                    crowd(&mut crowding, at + frame, 1);
+                }
             }
-            let around = &crowding[pixel * frames..][..frames];
-            let cost = |&frame: &usize| {
-                let [before, after] = [frames - 1, 1].map(|step| around[(frame + step) % frames]);
-                OWN_FRAME * around[frame] + NEXT_FRAME * (before + after)
-            };
-            for slot in 0..open {
-                // Ties go to the first frame from a random one on.
-                let first = random.below(frames);
-                let free = (first..frames).chain(0..first).filter(|t| !chosen[..slot].contains(t));
-                chosen[slot] = free.min_by_key(cost).unwrap_or(first);
-            }
-            crowd(&mut crowding, pixel, chosen, 1);
         }
     }
-    Stack::from_fn(shape, |frame, row, column| {
-        f32::from(chosen[(row * width + column) * open..][..open].contains(&frame))
-    })
+    Stack::from_fn(shape, |frame, row, column| f32::from(is_open[start(row, column) + frame]))
 }
 
 #[cfg(test)]

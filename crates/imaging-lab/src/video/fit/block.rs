@@ -166,7 +166,9 @@ impl Layout {
                 * f64::from(unit).powi(2)
         };
         let variance = |modes: &[Vec<f32>]| {
-            let ((basis, rank), mut rest) = (self.basis(modes, &present), target.clone());
+            // A closure does not inherit the instruction set.
+            let (basis, rank) = vectorized!(self.basis(modes, &present));
+            let mut rest = target.clone();
             vector::remove_components(&mut rest, &basis);
             squares(&rest) / f64::from(count - rank)
         };
