@@ -56,14 +56,10 @@ impl Folder {
         let lines = blocks.flat_map(str::lines).map(|line| line.split('#').next().unwrap().trim());
         let mut results = Vec::new();
         for line in lines.filter(|line| !line.is_empty()) {
-            let example = line.strip_prefix("cargo run --release --example ");
-            let command = match (line.strip_prefix("compressive-imaging "), example) {
-                (Some(command), _) => command.to_owned(),
-                (_, Some(call)) => call.replacen(" -- ", " ", 1),
-                _ => panic!("{page}: `{line}` does not run the program; put it in a `text` block"),
+            let Some(command) = line.strip_prefix("compressive-imaging ") else {
+                panic!("{page}: `{line}` does not run the program; put it in a `text` block");
             };
-            let printed = self.run(&command);
-            results.push((command, printed));
+            results.push((command.to_owned(), self.run(command)));
         }
         assert!(!results.is_empty(), "{page} has no commands");
         results
