@@ -23,3 +23,10 @@ pub mod video;
 
 #[doc(no_inline)]
 pub use video::{Method as VideoMethod, Options as VideoOptions};
+
+/// The red, green and blue of luma (`axis` 0) or of a chroma (1 or 2), times `scale`. The three are orthogonal.
+#[doc(hidden)]
+pub const fn opponent_axis(axis: usize, scale: f32) -> [f32; 3] {
+    let [red, green, blue] = [[1.0, 1.0, 1.0], [1.0, 0.0, -1.0], [1.0, -2.0, 1.0]][axis];
+    [scale * red, scale * green, scale * blue]
+}

@@ -7,6 +7,7 @@
 use imaging_kernels::algebra::{Symmetric, columns, multiply};
 use imaging_kernels::statistics::{mean, median};
 use imaging_kernels::vector;
+use imaging_methods::opponent_axis;
 use imaging_methods::single_pixel::{Camera, FrontEnd};
 use rayon::prelude::*;
 use spi_core::random::white_noise;
@@ -16,10 +17,12 @@ use spi_core::{Capture, Control, LinearOperator, Reconstructor, Report, Result};
 const FEWEST: usize = 16;
 
 /// Luma and two chromas, as orthonormal mixtures of red, green and blue.
-const OPPONENTS: [f32; 9] = {
-    let [y, u, v] = [0.577_350_3, std::f32::consts::FRAC_1_SQRT_2, 0.408_248_3];
-    [y, y, y, u, 0.0, -u, v, -2.0 * v, v]
-};
+const OPPONENTS: &[f32] = [
+    opponent_axis(0, 0.577_350_3),
+    opponent_axis(1, std::f32::consts::FRAC_1_SQRT_2),
+    opponent_axis(2, 0.408_248_3),
+]
+.as_flattened();
 
 /// Reconstructs batches in which every `bands` captures in a row are one scene's.
 pub(super) struct Bands {
@@ -137,7 +140,7 @@ struct Parts {
 /// Luma and chroma from the `raw` readings of red, green and blue. `None` unless the detectors see
 /// much the same picture, at much the same strength, as `converted` shows.
 fn opponents(raw: &[f32], converted: &[f32]) -> Option<Parts> {
-    let mix = |bands: &[f32]| multiply(columns(bands, bands.len() / 3), columns(&OPPONENTS, 3));
+    let mix = |bands: &[f32]| multiply(columns(bands, bands.len() / 3), columns(OPPONENTS, 3));
     // The median reading is one of detail, whatever the colours' levels are.
     let mixed = mix(converted);
     let sizes: Vec<f32> =

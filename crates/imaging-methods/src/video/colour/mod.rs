@@ -10,12 +10,13 @@ mod joint;
 pub(super) use demosaic::demosaic;
 pub(super) use joint::plan_jointly;
 
+use crate::opponent_axis;
 use imaging_kernels::{parallel, vectorized};
 use rayon::prelude::*;
 
 /// What a unit of U and of V adds to red, green and blue. Both are under half as long as luma's
 /// (1, 1, 1), so that a solver that takes the shortest step moves mostly luma.
-const CHROMA: [[f32; 3]; 2] = [[0.55, 0.0, -0.55], [0.32, -0.64, 0.32]];
+const CHROMA: [[f32; 3]; 2] = [opponent_axis(1, 0.55), opponent_axis(2, 0.32)];
 
 /// Turns each frame's planes of Y, U and V, of so many `pixels`, into red, green and blue.
 pub(super) fn to_rgb(frames: &mut [f32], pixels: usize) {
