@@ -143,13 +143,6 @@ pub fn combine_rows(pairs: &[Eigenpair], matrix: &mut Vec<f32>, width: usize) {
 pub struct Cholesky(Mat<f64>);
 
 impl Cholesky {
-    /// L⁻¹, row by row.
-    pub fn inverse_of_lower(&self) -> Vec<f32> {
-        let mut inverse = Mat::identity(self.0.nrows(), self.0.nrows());
-        solve_lower_triangular_in_place(self.0.as_ref(), inverse.as_mut(), Par::Seq);
-        inverse.row_iter().flat_map(|row| row.iter().map(|&value| value as f32)).collect()
-    }
-
     /// Overwrites `values` with (L·Lᵀ)⁻¹·`values`.
     pub fn solve(&self, values: &mut [f64]) {
         let mut values = columns_mut(values, self.0.nrows());

@@ -37,7 +37,7 @@ pub struct GmmLive {
     pub noise: Noise,
     /// The most bytes for the table. It takes 1.8 kB a pixel, or a third of that if the noise is given
     /// as 0, so the default holds that of 1024×1024 pixels. Where it does not fit, its scores are
-    /// computed for each snapshot, which is as good and takes about four times as long.
+    /// computed for each snapshot, which is as good and takes about three times as long.
     pub memory: usize,
 }
 
