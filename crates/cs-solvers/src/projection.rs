@@ -7,7 +7,7 @@ use crate::{Chambolle, ChambolleDenoiser};
 use imaging_kernels::conjugate::Limits;
 use imaging_kernels::simd::Aligned;
 use imaging_kernels::vectorized;
-use imaging_kernels::{parallel, vector};
+use imaging_kernels::{parallel, pieces, vector};
 use spi_core::{
     Capture, Control, Denoiser, Error, LinearOperator, Noise, Reconstructor, Report, Result, Shape,
     Stop, check,
@@ -257,11 +257,11 @@ impl<D: Denoiser> ProjectionSolver<D> {
 fn contrast<'a>(frames: impl Iterator<Item = &'a [f32]> + Clone, of_light: bool) -> f32 {
     let count = frames.clone().map(<[f32]>::len).sum::<usize>() as f64;
     let level = frames.clone().map(vector::sum).sum::<f64>() / count;
-    let moment = |power: i32| -> f64 {
-        let sum = |frame| vector::sum_pairs(frame, frame, |x, _| (x - level).powi(power));
-        frames.clone().map(sum).sum()
-    };
-    let (second, fourth) = (moment(2), if of_light { moment(4) } else { 0.0 });
+    let square = move |x: f64| (x - level) * (x - level);
+    let sum = |frame| vector::sum_pairs(frame, frame, |x, _| square(x));
+    let of_squares = |frame| vector::sum_pairs(frame, frame, |x, _| square(x) * square(x));
+    let second: f64 = frames.clone().map(sum).sum();
+    let fourth: f64 = if of_light { frames.map(of_squares).sum() } else { 0.0 };
     (second / count).max(fourth / (USUAL_KURTOSIS * second)).sqrt() as f32
 }
 
@@ -311,14 +311,16 @@ impl Rounds {
             denoiser.denoise(&self.projected[..scenes.len()], sigma, scenes)?;
             self.smooth(scenes, self.settings.smoothing * scene_noise)?;
             if clips {
-                vectorized!(scenes.iter_mut().for_each(|value| *value = value.max(0.0)));
+                pieces::each(scenes, |_, piece| {
+                    vectorized!(piece.iter_mut().for_each(|value| *value = value.max(0.0)))
+                });
             }
             iterations += 1;
             stop = control.step(iterations, rounds, None);
         }
         if self.settings.final_projection {
             self.project(system, captures, scenes, 0.0, mu)?;
-            scenes.copy_from_slice(&self.projected[..scenes.len()]);
+            pieces::copy(&self.projected, scenes);
         }
         Ok(Report { stop: stop.unwrap_or(Stop::Iterations), iterations, noise: None })
     }
@@ -407,10 +409,9 @@ fn exact_step(
 fn extrapolate(scene: &mut [f32], previous: &mut [f32], momentum: Option<f32>) {
     use rayon::prelude::*;
     let values = scene.len();
-    let Some(momentum) = momentum else { return previous[..values].copy_from_slice(scene) };
-    let pieces =
-        scene.par_chunks_mut(parallel::CHUNK).zip(previous.par_chunks_mut(parallel::CHUNK));
-    parallel::for_each(values, pieces, |(scene, previous)| {
+    let Some(momentum) = momentum else { return pieces::copy(scene, &mut previous[..values]) };
+    let pairs = scene.par_chunks_mut(parallel::CHUNK).zip(previous.par_chunks_mut(parallel::CHUNK));
+    parallel::for_each(values, pairs, |(scene, previous)| {
         imaging_kernels::vectorized!(for (x, before) in scene.iter_mut().zip(previous) {
             *x += momentum * (*x - std::mem::replace(before, *x));
         })

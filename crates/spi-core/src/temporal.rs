@@ -104,6 +104,19 @@ impl TemporalMask {
         (correlation - 0.02 - 3.0 / (masks.len() as f64).sqrt()).max(0.0) as f32
     }
 
+    /// The correlation between the first two masks: about 0 for unrelated ones, and 0.6 for a soft
+    /// one that slides by a pixel.
+    pub fn neighbour_correlation(&self) -> f32 {
+        let mut masks = self.masks.frames();
+        let Some((first, second)) = masks.next().zip(masks.next()) else { return 0.0 };
+        let covariance = |a: &[f32], b: &[f32]| {
+            let (of_a, of_b) = (vector::sum(a) / a.len() as f64, vector::sum(b) / b.len() as f64);
+            vector::sum_pairs(a, b, |a, b| (a - of_a) * (b - of_b))
+        };
+        let spreads = (covariance(first, first) * covariance(second, second)).sqrt();
+        (covariance(first, second) / spreads.max(f64::MIN_POSITIVE)) as f32
+    }
+
     /// Whether the masks pass light, as real ones do. Photographs of them may dip a little below
     /// zero, but differences of masks go as far below as above.
     pub fn is_of_light(&self) -> bool {

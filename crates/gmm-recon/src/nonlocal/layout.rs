@@ -1,17 +1,40 @@
 //! Where a pixel lies in the denoiser's working arrays.
 
+use super::runs::RUN;
 use spi_core::Shape;
 use std::ops::Range;
 
-/// Rows in a band, at least. Bands two apart touch no row in common, so they run at once.
-const BAND: usize = 32;
-
 /// A pixel, or a patch by its first pixel.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub struct Place {
     pub frame: usize,
     pub row: usize,
     pub column: usize,
+}
+
+/// The same rectangle of every frame.
+#[derive(Debug, Clone)]
+pub struct Area {
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+impl Area {
+    /// With `before` more rows and columns at its start and `after` more at its end, cut to `limits`.
+    #[inline(always)]
+    pub fn widened(&self, before: usize, after: usize, limits: Shape) -> Self {
+        let widen = |span: &Range<usize>, limit: usize| {
+            span.start.saturating_sub(before)..limit.min(span.end + after)
+        };
+        Self { rows: widen(&self.rows, limits.height), columns: widen(&self.columns, limits.width) }
+    }
+
+    /// Where an array of this area alone, frames outermost, holds `place`.
+    #[inline(always)]
+    pub fn index(&self, Place { frame, row, column }: Place) -> usize {
+        let Self { rows, columns } = self;
+        (frame * rows.len() + row - rows.start) * columns.len() + column - columns.start
+    }
 }
 
 /// Rows are outermost, so that a band of rows through all frames is one slice. Both strides are an
@@ -29,7 +52,7 @@ impl Layout {
     pub fn new(scene: Shape, least: Shape) -> Self {
         let (height, width) = (scene.height.max(least.height), scene.width.max(least.width));
         let odd_lines = |len: usize| (len.div_ceil(16) | 1) * 16;
-        let frame_stride = odd_lines(width);
+        let frame_stride = odd_lines(width + RUN);
         let row_stride = odd_lines(frame_stride * scene.frames);
         Self { scene, shape: Shape { height, width, ..scene }, frame_stride, row_stride }
     }
@@ -55,12 +78,6 @@ impl Layout {
     pub fn places(&self, patch: Shape) -> Shape {
         let Shape { frames, height, width } = self.shape;
         Shape::video(frames + 1 - patch.frames, height + 1 - patch.height, width + 1 - patch.width)
-    }
-
-    /// The rows in a band: few enough to give each of two threads an even share of every other band.
-    pub fn band_height(&self) -> usize {
-        let most = (self.shape.height / BAND).max(1);
-        self.shape.height.div_ceil(if most < 4 { most } else { most / 4 * 4 }).max(BAND)
     }
 }
 

@@ -1,8 +1,41 @@
-//! Products, transposes and inverses of the small matrices of one group, all in the first-level cache.
+//! Products and ridge solves for the small matrices of one group, all in the first-level cache.
+//!
+//! Everything is computed in tiles of four rows by a few vectors, whose sums stay in registers.
 
-use imaging_kernels::simd::{load, store};
-use imaging_kernels::tiles::{Product, Strided};
+use imaging_kernels::simd::{Aligned, load, store};
 use pulp::Simd;
+
+/// The most patches in a group.
+pub const MOST_PATCHES: usize = 64;
+
+/// A row with one value for each patch. It is an odd number of cache lines long, so that rows fall
+/// in different cache sets, and of fixed length, so that loops over rows need no bounds checks.
+pub type Row = [f32; MOST_PATCHES + 16];
+
+type Tile<S, const V: usize> = [[<S as Simd>::f32s; V]; 4];
+
+/// Runs `$body` for strips of `$V` vectors that start at `$column` and together cover `$columns`.
+macro_rules! for_strips {
+    ($S:ty, $columns:expr, |$V:ident, $column:ident| $body:expr) => {{
+        let std::ops::Range { start: mut $column, end } = $columns;
+        while $column < end {
+            let vectors = (end - $column) / <$S>::F32_LANES;
+            // Strips of one vector wait on their own sums, so four are better split as two and two.
+            if vectors == 1 {
+                for_strips!(@strip $S, 1, $V, $column, $body);
+            } else if vectors == 2 || vectors == 4 || (vectors > 3 && <$S>::REGISTER_COUNT < 32) {
+                for_strips!(@strip $S, 2, $V, $column, $body);
+            } else {
+                for_strips!(@strip $S, 3, $V, $column, $body);
+            }
+        }
+    }};
+    (@strip $S:ty, $vectors:literal, $V:ident, $column:ident, $body:expr) => {{
+        const $V: usize = $vectors;
+        $body;
+        $column += $V * <$S>::F32_LANES;
+    }};
+}
 
 /// A row of `len` values, padded to whole vectors and whole blocks of a transpose.
 #[inline(always)]
@@ -10,175 +43,277 @@ pub fn padded<S: Simd>(len: usize) -> usize {
     len.next_multiple_of(S::F32_LANES.max(8))
 }
 
-/// Overwrites `out` with A·B, for A of `rows` × `depth`. `out` has the row length of B.
-pub fn multiply(out: &mut [f32], left: Strided, right: Strided, rows: usize, depth: usize) {
-    Product { left, right, rows, depth, columns: right.1 }.write(out, right.1);
+/// A matrix of [`Row`]s that start on cache lines.
+pub struct Rows(Aligned);
+
+impl Rows {
+    pub fn zeros(rows: usize) -> Self {
+        Self(Aligned::zeros(rows * size_of::<Row>() / size_of::<f32>()))
+    }
+
+    #[inline(always)]
+    pub fn first(&mut self, rows: usize) -> &mut [Row] {
+        &mut self.0.as_chunks_mut().0[..rows]
+    }
 }
 
-/// Writes the transpose of the first `rows` × `columns` of `a`, both multiples of 8.
+/// Writes the transpose of `a`, whose rows are as long as `out` is. Both sides are multiples of 8.
 #[inline(always)]
-pub fn transpose<S: Simd>(
-    simd: S,
-    (out, out_stride): (&mut [f32], usize),
-    (a, stride): Strided,
-    rows: usize,
-    columns: usize,
-) {
-    for row in (0..rows).step_by(8) {
-        for column in (0..columns).step_by(8) {
+pub fn transpose<S: Simd>(simd: S, out: &mut [Row], a: &[f32]) {
+    let stride = out.len();
+    for (rows, first) in a.chunks_exact(8 * stride).zip((0..MOST_PATCHES).step_by(8)) {
+        let mut lines = [rows.as_chunks::<8>().0; 8];
+        for (r, line) in lines.iter_mut().enumerate() {
+            *line = &line[r * (stride / 8)..][..stride / 8];
+        }
+        for (column, out) in out.as_chunks_mut::<8>().0.iter_mut().enumerate() {
             let mut block = [[0.0; 8]; 8];
-            for (r, values) in block.iter_mut().enumerate() {
-                values.copy_from_slice(&a[(row + r) * stride + column..][..8]);
-            }
-            for (c, values) in transposed(simd, block).iter().enumerate() {
-                out[(column + c) * out_stride + row..][..8].copy_from_slice(values);
+            block.iter_mut().zip(&lines).for_each(|(values, line)| *values = line[column]);
+            for (out, values) in out.iter_mut().zip(&super::lanes::transposed(simd, block)) {
+                out[first..first + 8].copy_from_slice(values);
             }
         }
     }
 }
 
+/// Overwrites `out` with AᵀB. `b` and `out` have rows of `stride` values.
 #[inline(always)]
-fn transposed<S: Simd>(_simd: S, block: [[f32; 8]; 8]) -> [[f32; 8]; 8] {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(pulp::x86::V3 { avx, .. }) = super::lanes::avx2(&_simd) {
-        let mut a: [std::arch::x86_64::__m256; 8] = bytemuck::cast(block);
-        let mut b = a;
-        for i in [0, 2, 4, 6] {
-            b[i] = avx._mm256_unpacklo_ps(a[i], a[i + 1]);
-            b[i + 1] = avx._mm256_unpackhi_ps(a[i], a[i + 1]);
-        }
-        for (to, from) in [(0, 0), (2, 1), (4, 4), (6, 5)] {
-            a[to] = avx._mm256_shuffle_ps::<0x44>(b[from], b[from + 2]);
-            a[to + 1] = avx._mm256_shuffle_ps::<0xEE>(b[from], b[from + 2]);
-        }
-        for i in 0..4 {
-            b[i] = avx._mm256_permute2f128_ps::<0x20>(a[i], a[i + 4]);
-            b[i + 4] = avx._mm256_permute2f128_ps::<0x31>(a[i], a[i + 4]);
-        }
-        return bytemuck::cast(b);
+pub fn transposed_product<S: Simd>(simd: S, out: &mut [f32], a: &[Row], b: &[f32], stride: usize) {
+    for (out, row) in out.chunks_exact_mut(4 * stride).zip((0..).step_by(4)) {
+        for_strips!(S, 0..stride, |V, column| {
+            let mut tile = [[simd.splat_f32s(0.0); V]; 4];
+            for (a, b) in a.iter().zip(b.chunks_exact(stride)) {
+                add_term(simd, &mut tile, four(a, row), &b[column..]);
+            }
+            write::<S, V>(tile, out, stride, column);
+        });
     }
-    std::array::from_fn(|c| std::array::from_fn(|r| block[r][c]))
 }
 
-/// Inverts in place a positive definite matrix of `size` rows, a multiple of 4, whose diagonal is at
-/// most about 1. Gauss–Jordan elimination takes four pivots at once, which quarters the stores.
-/// `pivots` is scratch for four rows.
+/// Overwrites the first rows of `out` with AᵀB.
 #[inline(always)]
-pub fn invert<S: Simd>(simd: S, a: &mut [f32], size: usize, stride: usize, pivots: &mut [f32]) {
-    let lanes = S::F32_LANES;
-    let pivots = &mut pivots[..4 * stride];
-    for first in (0..size).step_by(4) {
-        let mut corner = [[0.0; 4]; 4];
-        for (r, row) in corner.iter_mut().enumerate() {
-            row.copy_from_slice(&a[(first + r) * stride + first..][..4]);
+pub fn inner_products<S: Simd>(simd: S, out: &mut [Row], a: &[Row], b: &[Row]) {
+    let wide = padded::<S>(out.len());
+    for (out, row) in out.as_chunks_mut::<4>().0.iter_mut().zip((0..).step_by(4)) {
+        for_strips!(S, 0..wide, |V, column| {
+            let mut tile = [[simd.splat_f32s(0.0); V]; 4];
+            add_product(simd, &mut tile, (a, row), (b, column));
+            write::<S, V>(tile, out.as_flattened_mut(), ROW, column);
+        });
+    }
+}
+
+/// The distance between [`Row`]s.
+pub const ROW: usize = size_of::<Row>() / size_of::<f32>();
+
+/// AᵀA + λI as NᵀDN, where N is upper triangular with ones on its diagonal.
+pub struct Factors {
+    /// DN and −N. Only what lies above the diagonal means anything.
+    scaled: Rows,
+    negated: Rows,
+    /// The diagonal of D⁻¹.
+    pub reciprocals: Vec<f32>,
+    /// The strip that is being solved.
+    strip: Aligned,
+}
+
+impl Factors {
+    /// For an A of `size` columns, a multiple of 8.
+    pub fn new(size: usize) -> Self {
+        Self {
+            scaled: Rows::zeros(size),
+            negated: Rows::zeros(size),
+            reciprocals: vec![0.0; size],
+            strip: Aligned::zeros(size * 3 * 16),
         }
-        let corner = inverted(corner);
-        let own = &mut a[first * stride..][..4 * stride];
-        for at in (0..stride).step_by(lanes) {
-            for (r, weights) in corner.iter().enumerate() {
-                let mut sum = simd.splat_f32s(0.0);
-                for (c, &weight) in weights.iter().enumerate() {
-                    let row = load::<S>(own, c * stride + at);
-                    sum = simd.mul_add_e_f32s(simd.splat_f32s(weight), row, sum);
+    }
+
+    /// Factorises four rows at a time, and forms only the half of AᵀA that this needs.
+    #[inline(always)]
+    pub fn factorise<S: Simd>(&mut self, simd: S, a: &[Row], ridge: f32) {
+        let size = self.reciprocals.len();
+        let (scaled, negated) = (self.scaled.first(size), self.negated.first(size));
+        for first in (0..size).step_by(4) {
+            let columns = first / S::F32_LANES * S::F32_LANES..padded::<S>(size);
+            let (above, own) = scaled[..first + 4].split_at_mut(first);
+            for_strips!(S, columns.clone(), |V, column| {
+                let mut tile = [[simd.splat_f32s(0.0); V]; 4];
+                add_product(simd, &mut tile, (a, first), (a, column));
+                add_product(simd, &mut tile, (negated, first), (above, column));
+                write::<S, V>(tile, own.as_flattened_mut(), ROW, column);
+            });
+            let (mut corner, mut reciprocals) = (corner(own, first), [0.0; 4]);
+            for r in 0..4 {
+                reciprocals[r] = (corner[r][r] + ridge).recip();
+                for below in r + 1..4 {
+                    let factor = -corner[r][below] * reciprocals[r];
+                    (below..4).for_each(|c| corner[below][c] += factor * corner[r][c]);
+                    corner[r][below] = factor;
                 }
-                store::<S>(pivots, r * stride + at, sum);
+            }
+            self.reciprocals[first..first + 4].copy_from_slice(&reciprocals);
+            for column in columns.step_by(S::F32_LANES) {
+                let mut tile = read::<S, 1>(simd, own.as_flattened(), ROW, column);
+                substitute_down(simd, &mut tile, &corner);
+                for (r, [vector]) in tile.into_iter().enumerate() {
+                    store::<S>(&mut own[r], column, vector);
+                    let factors = simd.mul_f32s(vector, simd.splat_f32s(-reciprocals[r]));
+                    store::<S>(&mut negated[first + r], column, factors);
+                }
             }
         }
-        own.copy_from_slice(pivots);
-        for (r, mut row) in corner.into_iter().enumerate() {
-            own[r * stride + first..][..4].copy_from_slice(&row);
-            // With the identity added, the update below also turns the pivot columns c into −c·corner.
-            row[r] += 1.0;
-            pivots[r * stride + first..][..4].copy_from_slice(&row);
-        }
-        for rows in [0..first, first + 4..size] {
-            let rows = &mut a[rows.start * stride..rows.end * stride];
-            match stride / lanes {
-                1 => eliminate::<S, 1>(simd, rows, pivots, first),
-                2 => eliminate::<S, 2>(simd, rows, pivots, first),
-                3 => eliminate::<S, 3>(simd, rows, pivots, first),
-                4 => eliminate::<S, 4>(simd, rows, pivots, first),
-                _ => eliminate::<S, 0>(simd, rows, pivots, first),
+    }
+
+    /// Replaces the first `columns` of B, whose rows lie `stride` apart, by (AᵀA + λI)⁻¹B.
+    #[inline(always)]
+    pub fn solve<S: Simd>(&mut self, simd: S, b: &mut [f32], stride: usize, columns: usize) {
+        for_strips!(S, 0..columns, |V, column| self.solve_strip::<S, V>(simd, b, stride, column));
+    }
+
+    #[inline(always)]
+    fn solve_strip<S: Simd, const V: usize>(
+        &mut self,
+        simd: S,
+        b: &mut [f32],
+        stride: usize,
+        column: usize,
+    ) {
+        let size = self.reciprocals.len();
+        let negated = &*self.negated.first(size);
+        let strip = &mut S::as_mut_simd_f32s(&mut self.strip).0.as_chunks_mut::<V>().0[..size];
+        for first in (0..size).step_by(4) {
+            let mut tile = read::<S, V>(simd, &b[first * stride..], stride, column);
+            for (factors, row) in negated[..first].iter().zip(&*strip) {
+                add_term(simd, &mut tile, four(factors, first), bytemuck::cast_slice(row));
             }
+            substitute_down(simd, &mut tile, &corner(&negated[first..], first));
+            strip[first..first + 4].copy_from_slice(&tile);
+        }
+        for first in (0..size / 4).rev().map(|block| 4 * block) {
+            let (own, below) = strip[first..].split_at_mut(4);
+            let mut tile = [[simd.splat_f32s(0.0); V]; 4];
+            for (r, &reciprocal) in self.reciprocals[first..first + 4].iter().enumerate() {
+                for v in 0..V {
+                    tile[r][v] = simd.mul_f32s(own[r][v], simd.splat_f32s(reciprocal));
+                }
+            }
+            let (rows, columns) = (&negated[first..first + 4], first + 4..first + 4 + below.len());
+            let mut lines: [&[f32]; 4] = [&[]; 4];
+            for r in 0..4 {
+                lines[r] = &rows[r][columns.clone()];
+            }
+            // The nearest rows were solved last, so they are added last.
+            for k in (0..below.len()).rev() {
+                let factors = [lines[0][k], lines[1][k], lines[2][k], lines[3][k]];
+                add_term(simd, &mut tile, factors, bytemuck::cast_slice(&below[k]));
+            }
+            let corner = corner(&negated[first..], first);
+            for (to, from) in [(2, 3), (1, 3), (0, 3), (1, 2), (0, 2), (0, 1)] {
+                add_row(simd, &mut tile, to, corner[to][from], from);
+            }
+            own.copy_from_slice(&tile);
+            write::<S, V>(tile, &mut b[first * stride..], stride, column);
         }
     }
 }
 
-/// Takes from each row its values in columns `first..first + 4` times the four `pivots` rows.
-/// Rows are `V` vectors long, or of any length if `V` is 0.
 #[inline(always)]
-fn eliminate<S: Simd, const V: usize>(simd: S, rows: &mut [f32], pivots: &[f32], first: usize) {
-    let stride = if V == 0 { pivots.len() / 4 } else { V * S::F32_LANES };
-    let pivots = &pivots[..4 * stride];
-    for row in rows.chunks_exact_mut(stride) {
-        let mut weights = [simd.splat_f32s(0.0); 4];
-        for (weight, &value) in weights.iter_mut().zip(&row[first..first + 4]) {
-            *weight = simd.splat_f32s(value);
+fn four(row: &Row, first: usize) -> [f32; 4] {
+    let values = &row[first..first + 4];
+    [values[0], values[1], values[2], values[3]]
+}
+
+/// Four columns, from `first` on, of the first four `rows`.
+#[inline(always)]
+fn corner(rows: &[Row], first: usize) -> [[f32; 4]; 4] {
+    [four(&rows[0], first), four(&rows[1], first), four(&rows[2], first), four(&rows[3], first)]
+}
+
+/// Adds the outer product of `factors` and the start of `row`.
+#[inline(always)]
+fn add_term<S: Simd, const V: usize>(
+    simd: S,
+    tile: &mut Tile<S, V>,
+    factors: [f32; 4],
+    row: &[f32],
+) {
+    let row = &row[..V * S::F32_LANES];
+    for (sums, factor) in tile.iter_mut().zip(factors) {
+        for (v, sum) in sums.iter_mut().enumerate() {
+            let vector = load::<S>(row, v * S::F32_LANES);
+            *sum = simd.mul_add_e_f32s(simd.splat_f32s(factor), vector, *sum);
         }
-        for v in 0..stride / S::F32_LANES {
-            let at = v * S::F32_LANES;
-            let mut sum = load::<S>(row, at);
-            for (p, &weight) in weights.iter().enumerate() {
-                sum = simd.negate_mul_add_e_f32s(weight, load::<S>(pivots, p * stride + at), sum);
-            }
-            store::<S>(row, at, sum);
-        }
+    }
+}
+
+/// Adds the tile of AᵀB at `row` and `column`.
+#[inline(always)]
+fn add_product<S: Simd, const V: usize>(
+    simd: S,
+    tile: &mut Tile<S, V>,
+    (a, row): (&[Row], usize),
+    (b, column): (&[Row], usize),
+) {
+    for (a, b) in a.iter().zip(b) {
+        add_term(simd, tile, four(a, row), &b[column..]);
+    }
+}
+
+/// Adds `factor` times row `from` to row `to`.
+#[inline(always)]
+fn add_row<S: Simd, const V: usize>(
+    simd: S,
+    tile: &mut Tile<S, V>,
+    to: usize,
+    factor: f32,
+    from: usize,
+) {
+    let terms = tile[from];
+    for (sum, term) in tile[to].iter_mut().zip(terms) {
+        *sum = simd.mul_add_e_f32s(simd.splat_f32s(factor), term, *sum);
+    }
+}
+
+/// Forward substitution within a tile, by the factors above the diagonal of `corner`.
+#[inline(always)]
+fn substitute_down<S: Simd, const V: usize>(
+    simd: S,
+    tile: &mut Tile<S, V>,
+    corner: &[[f32; 4]; 4],
+) {
+    for (to, from) in [(1, 0), (2, 0), (3, 0), (2, 1), (3, 1), (3, 2)] {
+        add_row(simd, tile, to, corner[from][to], from);
     }
 }
 
 #[inline(always)]
-fn inverted(mut a: [[f32; 4]; 4]) -> [[f32; 4]; 4] {
-    for p in 0..4 {
-        let scale = 1.0 / std::mem::replace(&mut a[p][p], 1.0);
-        let pivot = a[p].map(|value| value * scale);
-        for row in &mut a {
-            let weight = std::mem::replace(&mut row[p], 0.0);
-            for c in 0..4 {
-                row[c] -= weight * pivot[c];
-            }
+fn read<S: Simd, const V: usize>(
+    simd: S,
+    rows: &[f32],
+    stride: usize,
+    column: usize,
+) -> Tile<S, V> {
+    let mut tile = [[simd.splat_f32s(0.0); V]; 4];
+    for (r, vectors) in tile.iter_mut().enumerate() {
+        let row = &rows[r * stride + column..][..V * S::F32_LANES];
+        for (v, vector) in vectors.iter_mut().enumerate() {
+            *vector = load::<S>(row, v * S::F32_LANES);
         }
-        a[p] = pivot;
     }
-    a
+    tile
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use nalgebra::DMatrix;
-    use spi_core::random::Random;
-
-    struct Check(usize, usize);
-
-    impl pulp::WithSimd for Check {
-        type Output = ();
-
-        fn with_simd<S: Simd>(self, simd: S) {
-            let Self(rows, depth) = self;
-            let (stride, long) = (padded::<S>(rows), padded::<S>(depth));
-            let mut random = Random::new(1);
-            let a: Vec<f32> = (0..rows * long).map(|_| 0.1 * random.normal()).collect();
-            let mut a_t = vec![0.0; long * stride];
-            transpose(simd, (&mut a_t, stride), (&a, long), rows, long);
-            let mut gram = vec![f32::NAN; rows * stride];
-            multiply(&mut gram, (&a, long), (&a_t, stride), rows, depth);
-            let view = |values: &[f32], stride, columns| {
-                DMatrix::from_fn(rows, columns, |r, c| f64::from(values[r * stride + c]))
-            };
-            let a = view(&a, long, depth);
-            assert!((view(&gram, stride, rows) - &a * a.transpose()).amax() < 1e-5);
-
-            (0..rows).for_each(|r| gram[r * stride + r] += 0.05);
-            let expected = view(&gram, stride, rows).try_inverse().unwrap();
-            invert(simd, &mut gram, rows, stride, &mut vec![f32::NAN; 4 * stride]);
-            assert!((view(&gram, stride, rows) - expected).amax() < 1e-3);
-        }
-    }
-
-    #[test]
-    fn products_and_inverses_match_nalgebra() {
-        for (rows, depth) in [(8, 9), (24, 50), (32, 36), (48, 64), (64, 25)] {
-            crate::nonlocal::lanes::every_arch().for_each(|arch| arch.dispatch(Check(rows, depth)));
+#[inline(always)]
+fn write<S: Simd, const V: usize>(
+    tile: Tile<S, V>,
+    rows: &mut [f32],
+    stride: usize,
+    column: usize,
+) {
+    for (r, vectors) in tile.into_iter().enumerate() {
+        let row = &mut rows[r * stride + column..][..V * S::F32_LANES];
+        for (v, vector) in vectors.into_iter().enumerate() {
+            store::<S>(row, v * S::F32_LANES, vector);
         }
     }
 }

@@ -1,9 +1,12 @@
 //! Finds the patches nearest to a reference, following its motion from frame to frame.
+//!
+//! Distances are sums of absolute differences in 16 bits, which match as well as squares in `f32`
+//! and take half the time. Features wrap around, so only their differences need to fit.
 
-use super::layout::Place;
+use super::lanes::{add_gaps, below};
+use super::layout::{Area, Place};
 use super::round::Round;
-use super::select;
-use imaging_kernels::simd::load;
+use super::select::{self, CEILING, CHUNK};
 use pulp::Simd;
 use std::ops::Range;
 
@@ -11,140 +14,140 @@ use std::ops::Range;
 pub const BLOCK_ROWS: usize = 5;
 pub const BLOCK_COLUMNS: usize = 16;
 const BLOCK: usize = BLOCK_ROWS * BLOCK_COLUMNS;
-/// A key is a distance whose low bits hold the candidate's number, which limits their count.
+/// The most places in a window.
 pub const MOST_CANDIDATES: usize = 1 << 13;
-const NUMBER_BITS: u32 = MOST_CANDIDATES as u32 - 1;
-const DISTANCE_BITS: u32 = i32::MAX as u32 - NUMBER_BITS;
-const COLUMNS: [u32; BLOCK_COLUMNS] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 
-/// One thread's scratch space.
+/// Scratch space for one reference at a time.
 pub struct Search {
-    keys: Vec<u32>,
-    /// The least key in each column of each block.
-    minima: Vec<u32>,
+    distances: Vec<i16>,
     /// Each block's first candidate.
     corners: Vec<Place>,
-    reference: Vec<f32>,
+    reference: Vec<i16>,
+    chosen: Vec<usize>,
+    /// The distance that the last group ended at.
+    bound: i16,
 }
 
 impl Search {
-    pub fn new(candidates: usize, taps: usize) -> Self {
+    pub fn new(candidates: usize, taps: usize, group_size: usize) -> Self {
         Self {
-            keys: vec![0; candidates + select::SLACK],
-            minima: vec![0; candidates / BLOCK_ROWS],
+            distances: vec![0; candidates + CHUNK],
             corners: Vec::with_capacity(candidates / BLOCK),
             reference: Vec::with_capacity(taps),
+            chosen: vec![0; group_size],
+            bound: 0,
         }
     }
 
-    /// Fills `matches` with the indices of the patches most like the one at `place`, itself
-    /// included, among those that start in `rows`.
+    /// Fills `matches` with the patches most like the one at `place`, itself included, among those
+    /// that start in `area`.
     #[inline(always)]
     pub fn run<S: Simd>(
         &mut self,
         simd: S,
-        (round, features): (&Round, &[f32]),
+        (round, features): (&Round, &[i16]),
         place: Place,
-        rows: Range<usize>,
-        matches: &mut [usize],
+        Area { rows, columns }: &Area,
+        matches: &mut [Place],
     ) {
-        let (layout, window) = (&round.layout, round.settings.window);
-        let own = layout.index(place);
+        let (own, window) = (round.layout.index(place), round.settings.window);
         self.reference.clear();
         self.reference.extend(round.taps.iter().map(|tap| features[own + tap]));
         self.corners.clear();
         let height = window.height.min(rows.len() / BLOCK_ROWS * BLOCK_ROWS);
-        let width = window.width.min(round.places.width / BLOCK_COLUMNS * BLOCK_COLUMNS);
+        let width = window.width.min(columns.len() / BLOCK_COLUMNS * BLOCK_COLUMNS);
         let depth = window.frames.min(round.places.frames);
-        let first = centred(place.frame, depth, 0..round.places.frames);
+        let first = centred(place.frame, depth, &(0..round.places.frames));
         // Outwards from the reference, each window is centred on the best match in the one before.
         let mut centre = place;
         for frame in (place.frame..first + depth).chain((first..place.frame).rev()) {
             if frame + 1 == place.frame {
                 centre = place;
             }
-            let top = centred(centre.row, height, rows.clone());
-            let left = centred(centre.column, width, 0..round.places.width);
-            let mut best = u32::MAX;
-            for row in (top..top + height).step_by(BLOCK_ROWS) {
-                for column in (left..left + width).step_by(BLOCK_COLUMNS) {
-                    let corner = Place { frame, row, column };
-                    best = best.min(self.compare(simd, round, features, corner));
+            let (top, left) =
+                (centred(centre.row, height, rows), centred(centre.column, width, columns));
+            let (start, mut least) = (self.corners.len() * BLOCK, [CEILING - 1; BLOCK_COLUMNS]);
+            for row in (0..height / BLOCK_ROWS).map(|block| top + block * BLOCK_ROWS) {
+                for column in (0..width / BLOCK_COLUMNS).map(|block| left + block * BLOCK_COLUMNS) {
+                    self.compare(simd, round, features, Place { frame, row, column }, &mut least);
                 }
             }
             if frame != place.frame {
-                centre = self.candidate(best);
+                let least = least.into_iter().fold(CEILING, i16::min);
+                centre =
+                    self.candidate(start + first_at_most(simd, &self.distances[start..], least));
             }
         }
-        let blocks = self.corners.len();
-        let minima = &self.minima[..blocks * BLOCK_COLUMNS];
-        select::smallest(simd, &mut self.keys, blocks * BLOCK, minima, matches.len());
-        for (found, &key) in matches.iter_mut().zip(&self.keys) {
-            *found = layout.index(self.candidate(key));
+        let count = self.corners.len() * BLOCK;
+        self.distances[count..count + CHUNK].fill(CEILING);
+        let distances = &self.distances[..count.next_multiple_of(CHUNK)];
+        select::smallest(simd, distances, &mut self.bound, &mut self.chosen);
+        let mut has_itself = false;
+        for (found, &number) in matches.iter_mut().zip(&self.chosen) {
+            *found = self.candidate(number);
+            has_itself |= round.layout.index(*found) == own;
         }
         // Exact copies can crowd the reference out.
-        if !matches.contains(&own) {
-            matches[0] = own;
+        if !has_itself {
+            matches[0] = place;
         }
     }
 
-    /// Adds the keys of the block at `corner`, and returns the least.
+    /// Adds the distances of the block at `corner`, and lowers `least` to those of each column.
     #[inline(always)]
-    fn compare<S: Simd>(&mut self, simd: S, round: &Round, features: &[f32], corner: Place) -> u32 {
-        let block = self.corners.len();
+    fn compare<S: Simd>(
+        &mut self,
+        simd: S,
+        round: &Round,
+        features: &[i16],
+        corner: Place,
+        least: &mut [i16; BLOCK_COLUMNS],
+    ) {
+        let distances = &mut self.distances[self.corners.len() * BLOCK..][..BLOCK];
         self.corners.push(corner);
-        let keys = &mut self.keys[block * BLOCK..][..BLOCK];
-        let minima = &mut self.minima[block * BLOCK_COLUMNS..][..BLOCK_COLUMNS];
         let start = round.layout.index(corner);
-        let reach = round.taps[round.taps.len() - 1] + S::F32_LANES;
-        for column in (0..BLOCK_COLUMNS).step_by(S::F32_LANES) {
-            let mut rows = [features; BLOCK_ROWS];
-            for (r, row) in rows.iter_mut().enumerate() {
-                *row = &features[start + r * round.layout.row_stride + column..][..reach];
-            }
-            let mut sums = [simd.splat_f32s(0.0); BLOCK_ROWS];
-            for (&tap, &value) in round.taps.iter().zip(&self.reference) {
-                for (sum, row) in sums.iter_mut().zip(rows) {
-                    let gap = simd.sub_f32s(simd.splat_f32s(value), load::<S>(row, tap));
-                    *sum = simd.mul_add_e_f32s(gap, gap, *sum);
-                }
-            }
-            let columns = load::<S>(bytemuck::cast_slice(&COLUMNS), column);
-            let mut least = simd.splat_u32s(u32::MAX);
-            for (r, sum) in sums.into_iter().enumerate() {
-                let first = simd.splat_u32s((block * BLOCK + r * BLOCK_COLUMNS) as u32);
-                let number = simd.add_u32s(first, simd.transmute_u32s_f32s(columns));
-                let distance =
-                    simd.and_u32s(simd.transmute_u32s_f32s(sum), simd.splat_u32s(DISTANCE_BITS));
-                let key = simd.or_u32s(distance, number);
-                least = simd.min_u32s(least, key);
-                store_keys(simd, keys, r * BLOCK_COLUMNS + column, key);
-            }
-            store_keys(simd, minima, column, least);
+        let reach = round.taps[round.taps.len() - 1] + BLOCK_COLUMNS;
+        let mut rows = [features; BLOCK_ROWS];
+        for (r, row) in rows.iter_mut().enumerate() {
+            *row = &features[start + r * round.layout.row_stride..][..reach];
         }
-        minima.iter().copied().fold(u32::MAX, u32::min)
+        let mut sums = [[0u16; BLOCK_COLUMNS]; BLOCK_ROWS];
+        for (&tap, &value) in round.taps.iter().zip(&self.reference) {
+            for (sums, row) in sums.iter_mut().zip(rows) {
+                add_gaps(simd, sums, value, &row[tap..tap + BLOCK_COLUMNS].as_chunks().0[0]);
+            }
+        }
+        for (distances, sums) in distances.as_chunks_mut::<BLOCK_COLUMNS>().0.iter_mut().zip(sums) {
+            for column in 0..BLOCK_COLUMNS {
+                let halved = (sums[column] / 2) as i16;
+                distances[column] = if halved < CEILING { halved } else { CEILING - 1 };
+                least[column] = if halved < least[column] { halved } else { least[column] };
+            }
+        }
     }
 
     #[inline(always)]
-    fn candidate(&self, key: u32) -> Place {
-        let number = (key & NUMBER_BITS) as usize;
+    fn candidate(&self, number: usize) -> Place {
         let Place { frame, row, column } = self.corners[number / BLOCK];
         let within = number % BLOCK;
         Place { frame, row: row + within / BLOCK_COLUMNS, column: column + within % BLOCK_COLUMNS }
     }
 }
 
+/// The index of the first of `distances` that is at most `bound`.
 #[inline(always)]
-fn store_keys<S: Simd>(simd: S, keys: &mut [u32], at: usize, vector: S::u32s) {
-    imaging_kernels::simd::store::<S>(
-        bytemuck::cast_slice_mut(keys),
-        at,
-        simd.transmute_f32s_u32s(vector),
-    );
+fn first_at_most<S: Simd>(simd: S, distances: &[i16], bound: i16) -> usize {
+    for (chunk, first) in distances.as_chunks().0.iter().zip((0..).step_by(32)) {
+        let hits = below(simd, chunk, bound + 1);
+        if hits != 0 {
+            return first + hits.trailing_zeros() as usize;
+        }
+    }
+    0
 }
 
 /// The start of `len` places around `centre`, shifted to lie `within`.
 #[inline(always)]
-fn centred(centre: usize, len: usize, within: Range<usize>) -> usize {
+fn centred(centre: usize, len: usize, within: &Range<usize>) -> usize {
     centre.saturating_sub(len / 2).max(within.start).min(within.end - len)
 }

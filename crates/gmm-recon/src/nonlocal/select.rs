@@ -1,64 +1,60 @@
-//! Picks the smallest few of a few thousand keys, by counting rather than by sorting.
+//! Picks the smallest few of a few thousand distances, by counting rather than by sorting.
 
 use super::lanes::below;
 use pulp::Simd;
 
-/// Above every key.
-const CEILING: u32 = i32::MAX as u32;
-/// Values past the keys that [`smallest`] overwrites.
-pub const SLACK: usize = 64;
+/// Above every distance. It pads them to whole chunks.
+pub const CEILING: i16 = i16::MAX;
+/// Distances that are looked through at once.
+pub const CHUNK: usize = 64;
 
-/// Moves the `wanted` smallest of the first `count` `keys` to the front, in their order. Keys are
-/// distinct and below 2³¹ − 1.
+/// Fills `chosen` with the indices of the smallest `distances`, which are not negative. Of equal
+/// ones it takes the first.
 ///
-/// `sample` holds some of the keys, a multiple of 16. The smaller they are, the less work is left.
+/// `guess` is a bound near the largest that will be chosen, and becomes the true one. It changes
+/// only the time taken.
 #[inline(always)]
-pub fn smallest<S: Simd>(simd: S, keys: &mut [u32], count: usize, sample: &[u32], wanted: usize) {
-    let mut len = count;
-    if sample.len() >= wanted {
-        len = keep_below(simd, keys, count, threshold(simd, sample, wanted, wanted / 2));
-    }
-    keys[len..len + 16].fill(CEILING);
-    let bound = threshold(simd, &keys[..len.next_multiple_of(16)], wanted, 0);
-    keep_below(simd, keys, len, bound);
-}
-
-/// A bound that `wanted` to `wanted + spare` of `keys` lie below, by bisection.
-#[inline(always)]
-fn threshold<S: Simd>(simd: S, keys: &[u32], wanted: usize, spare: usize) -> u32 {
-    let (mut low, mut high) = (0, CEILING);
+pub fn smallest<S: Simd>(simd: S, distances: &[i16], guess: &mut i16, chosen: &mut [usize]) {
+    let wanted = chosen.len();
+    // Fewer than `wanted` lie below `low`, and at least as many below `high`.
+    let (mut low, mut fewer, mut high) = (0, 0, CEILING);
+    let mut bound = (*guess).clamp(1, CEILING - 1);
     while high - low > 1 {
-        let middle = low.midpoint(high);
-        let mut count = 0;
-        for keys in keys.as_chunks().0 {
-            count += below(simd, keys, middle).count_ones() as usize;
+        let count = count_below(distances, bound);
+        if count == wanted {
+            (low, fewer, high) = (bound, count, bound);
+            break;
         }
-        if count.wrapping_sub(wanted) <= spare {
-            return middle;
-        }
-        (low, high) =
-            std::hint::select_unpredictable(count < wanted, (middle, high), (low, middle));
+        (low, fewer, high) = std::hint::select_unpredictable(
+            count < wanted,
+            (bound, count, high),
+            (low, fewer, bound),
+        );
+        // Doubles until the answer is bracketed, then bisects.
+        bound = low.midpoint(high).min(bound.saturating_mul(2));
     }
-    high
-}
-
-/// Moves the keys below `bound` to the front, and counts them.
-#[inline(always)]
-fn keep_below<S: Simd>(simd: S, keys: &mut [u32], count: usize, bound: u32) -> usize {
-    keys[count..count + SLACK].fill(CEILING);
-    let mut kept = 0;
-    for first in (0..count).step_by(SLACK) {
-        let mut hits = 0;
-        for (i, keys) in keys[first..first + SLACK].as_chunks().0.iter().enumerate() {
-            hits |= below(simd, keys, bound) << (16 * i);
-        }
+    *guess = high;
+    let (mut kept, mut ties) = (0, wanted - fewer);
+    for (chunk, first) in distances.as_chunks::<CHUNK>().0.iter().zip((0..).step_by(CHUNK)) {
+        let halves = chunk.as_chunks().0;
+        let bound = if ties > 0 { high } else { low };
+        let mut hits = u64::from(below(simd, &halves[0], bound))
+            | u64::from(below(simd, &halves[1], bound)) << 32;
         while hits != 0 {
-            keys[kept] = keys[first + hits.trailing_zeros() as usize];
-            kept += 1;
+            let at = hits.trailing_zeros() as usize % CHUNK;
+            let tied = chunk[at] >= low;
+            if !tied || ties > 0 {
+                chosen[kept] = first + at;
+                (kept, ties) = (kept + 1, ties - usize::from(tied));
+            }
             hits &= hits - 1;
         }
     }
-    kept
+}
+
+#[inline(always)]
+fn count_below(distances: &[i16], bound: i16) -> usize {
+    distances.iter().map(|&distance| u16::from(distance < bound)).sum::<u16>().into()
 }
 
 #[cfg(test)]
@@ -66,32 +62,36 @@ mod tests {
     use super::*;
     use spi_core::random::Random;
 
-    struct Check(usize, usize);
+    #[derive(Clone, Copy)]
+    struct Check(usize, usize, usize);
 
     impl pulp::WithSimd for Check {
         type Output = ();
 
         fn with_simd<S: Simd>(self, simd: S) {
-            let Self(count, wanted) = self;
+            let Self(count, wanted, levels) = self;
             let mut random = Random::new(count as u64);
-            // Few distinct distances, so that many keys differ in their low bits alone.
-            let mut keys: Vec<u32> =
-                (0..count).map(|index| (random.below(20) << 24 | index) as u32).collect();
-            let mut expected = keys.clone();
-            expected.sort();
-            let sample = keys[..count / 80 * 16].to_vec();
-            keys.resize(count + SLACK, 0);
-            smallest(simd, &mut keys, count, &sample, wanted);
-            keys[..wanted].sort();
-            assert_eq!(keys[..wanted], expected[..wanted]);
+            let mut distances: Vec<i16> =
+                (0..count).map(|_| CEILING - 1 - random.below(levels) as i16).collect();
+            distances[3] = 0;
+            let mut expected: Vec<usize> = (0..count).collect();
+            expected.sort_by_key(|&index| distances[index]);
+            expected[..wanted].sort();
+            distances.resize(count.next_multiple_of(CHUNK), CEILING);
+            for mut guess in [0, 900, CEILING] {
+                let mut chosen = vec![0; wanted];
+                smallest(simd, &distances, &mut guess, &mut chosen);
+                assert_eq!(chosen, expected[..wanted]);
+            }
         }
     }
 
     #[test]
-    fn the_choice_is_that_of_a_sort() {
+    fn the_choice_is_that_of_a_stable_sort() {
         for (count, wanted) in [(80, 64), (160, 32), (240, 8), (1280, 32), (7680, 48)] {
-            crate::nonlocal::lanes::every_arch()
-                .for_each(|arch| arch.dispatch(Check(count, wanted)));
+            for levels in [1, 20, CEILING as usize] {
+                crate::nonlocal::lanes::on_every_width(Check(count, wanted, levels));
+            }
         }
     }
 }

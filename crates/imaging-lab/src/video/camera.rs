@@ -215,10 +215,7 @@ impl VideoCamera {
 
     /// The correlation between the first two masks.
     pub(super) fn neighbour_correlation(&self) -> f32 {
-        let mut masks = self.masks.masks().frames();
-        let pair = masks.next().zip(masks.next());
-        pair.and_then(|(first, second)| imaging_metrics::correlation(first, second).ok())
-            .unwrap_or(0.0) as f32
+        self.masks.neighbour_correlation()
     }
 
     /// The value from which the pixels of a `raw` snapshot are saturated.

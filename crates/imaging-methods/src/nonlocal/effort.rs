@@ -6,14 +6,14 @@ use spi_core::named;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Effort {
-    /// `low`: under half of the default's time.
+    /// `low`: about a third of the default's time.
     Low,
     /// `medium`: the default.
     #[default]
     Medium,
     /// `high`: about three times the default's time.
     High,
-    /// `highest`: about eight times the default's time.
+    /// `highest`: about ten times the default's time.
     Highest,
 }
 

@@ -60,12 +60,14 @@ impl Nonlocal {
         let (start, (projection, groups)): (Box<dyn Reconstructor>, _) = match &masks {
             Some(masks) => {
                 let (prior, grain) = (self.prior.clone(), masks.softness() > 0.0);
-                let start = GmmOffline { prior, noise, grain, ..GmmOffline::default() };
+                // Behind sharp masks, the rounds gain nothing from a start with more grids.
+                let grids = if grain { GmmOffline::default().grids } else { 2 };
+                let start = GmmOffline { prior, noise, grain, grids, ..GmmOffline::default() };
                 (Box::new(start.plan(masks.clone())?), presets::video(self.effort, masks))
             }
             None if shape.frames > 1 => {
                 let start = GapTv { noise, ..GapTv::default() }.plan(operator.clone())?;
-                (Box::new(start), presets::frames(self.effort))
+                (Box::new(start), presets::frames(self.effort, shape))
             }
             None => {
                 let start = Tv { noise, ..Tv::default() }.plan(operator.clone())?;

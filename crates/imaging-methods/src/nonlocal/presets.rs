@@ -2,8 +2,7 @@
 
 use super::Effort;
 use cs_solvers::Projection;
-use gmm_recon::nonlocal::{GroupFilter, NonlocalGroups};
-use imaging_kernels::vector;
+use gmm_recon::nonlocal::{GroupFilter, NonlocalGroups, Opening};
 use spi_core::{LinearOperator, Shape, TemporalMask};
 
 /// The most snapshots solved together, and the most pixels that several may hold in all.
@@ -15,64 +14,101 @@ pub fn window(scene: Shape) -> usize {
     (WINDOW_PIXELS / scene.len()).clamp(1, WINDOW)
 }
 
-/// For any camera of several frames.
-pub fn frames(effort: Effort) -> (Projection, NonlocalGroups) {
-    // Each count ends on a large patch, which leaves no pixel uncovered.
-    let (rounds, [first_sigma, last_sigma], momentum) = match effort {
-        Effort::Low => (13, [0.5, 0.13], 0.55),
-        Effort::Medium => (32, [0.8, 0.07], 0.5),
-        Effort::High => (72, [0.9, 0.06], 0.45),
-        Effort::Highest => (144, [0.9, 0.05], 0.4),
+/// The patches behind sharp masks, where larger ones pay.
+const SHARP_PATCHES: &[Shape] = &[
+    Shape::video(1, 7, 7),
+    Shape::video(1, 10, 8),
+    Shape::video(2, 6, 6),
+    Shape::video(2, 5, 5),
+    Shape::video(1, 8, 10),
+    Shape::video(1, 8, 8),
+];
+/// Softer masks give neighbouring patches like errors, which a filter across the group lets through.
+const SHARP: f32 = 0.3;
+/// The softness of the rig that [`SOFT`] was tuned on.
+const RIG_SOFTNESS: f32 = 0.72;
+
+/// The settings that were tuned together: ln σ in the first and last round, momentum, relaxation,
+/// motion and leak in the first and last round, how far τ follows contrast and misfit, and its strength.
+type Tuning = [f32; 11];
+
+/// For eight frames or more behind sharp masks, at each effort.
+const LOW: Tuning = [0.55, -1.7, 0.69, 1.57, 0.58, 0.05, 0.01, 0.06, 0.44, 0.4, 1.0];
+const MEDIUM: Tuning = [0.71, -2.3, 0.68, 1.18, 0.46, 0.22, 0.06, 0.24, 0.24, 0.67, 0.88];
+const HIGH: Tuning = [0.93, -2.04, 0.64, 1.15, 0.43, 0.1, 0.02, 0.33, 0.27, 0.74, 0.86];
+/// For three frames or fewer, and for soft masks, at any effort.
+const FEW: Tuning = [-0.15, -2.69, 0.54, 1.0, 0.45, 0.02, 0.03, 0.21, 0.22, 0.45, 1.0];
+const SOFT: Tuning = [0.77, -2.31, 0.68, 1.0, 0.38, 0.38, 0.02, 0.04, 0.27, 0.54, 1.0];
+/// For masks so soft that neighbouring pixels are the same.
+const SOFTEST: Tuning = [0.96, -2.25, 0.75, 1.0, 0.45, 0.45, 0.01, 0.02, 0.27, 0.61, 1.0];
+
+/// The schedule for `frames` that share a snapshot, behind masks of this `softness`.
+fn schedule(effort: Effort, frames: usize, softness: f32) -> (Projection, NonlocalGroups) {
+    let (tuning, rounds, focus, step, window) = match effort {
+        Effort::Low => (LOW, 8.0, 1.5, 7, Shape::video(9, 10, 16)),
+        Effort::Medium => (MEDIUM, 24.0, 1.25, 6, Shape::video(9, 10, 16)),
+        Effort::High => (HIGH, 60.0, 0.9, 6, Shape::video(9, 20, 32)),
+        Effort::Highest => (HIGH, 120.0, 0.0, 5, Shape::video(11, 20, 32)),
     };
-    let (step, cover, window) = match effort {
-        Effort::Low => (6, 1, Shape::video(9, 10, 16)),
-        Effort::Medium => (5, 1, Shape::video(9, 10, 16)),
-        Effort::High => (4, 1, Shape::video(11, 15, 16)),
-        Effort::Highest => (4, 3, Shape::video(15, 15, 16)),
+    // The shares that `SOFT` and `FEW` have in the settings, and that of the effort's own.
+    let soft = (softness / RIG_SOFTNESS).min(1.0);
+    let few = (1.0 - soft) * ((8.0 / frames as f32).ln() / (8.0f32 / 3.0).ln()).clamp(0.0, 1.0);
+    let own = 1.0 - soft - few;
+    let softer = ((softness - RIG_SOFTNESS) / (1.0 - RIG_SOFTNESS)).clamp(0.0, 1.0);
+    let mixed: Tuning = std::array::from_fn(|k| {
+        own * tuning[k] + few * FEW[k] + soft * (SOFT[k] + softer * (SOFTEST[k] - SOFT[k]))
+    });
+    let [first, last, momentum, relaxation, first_motion, motion, rest @ ..] = mixed;
+    let [first_leak, leak, contrast, misfit, strength] = rest;
+    // Behind soft masks, errors of motion hardly show in the readings, and take more rounds to
+    // remove. An even count ends on a large patch, which leaves few pixels uncovered.
+    let rounds = 2 * (rounds / 2.0 * (1.0 + soft + 0.6 * softer)).round() as usize;
+    let projection = Projection {
+        rounds,
+        first_sigma: first.exp(),
+        last_sigma: last.exp(),
+        momentum,
+        noise_floor: 0.35 + 0.18 * (soft + softer),
+        doubt: 12.0 - 8.0 * soft,
+        by_contrast: true,
+        final_projection: true,
+        ..Projection::default()
     };
-    let projection =
-        Projection { rounds, first_sigma, last_sigma, momentum, noise_floor: 0.1, ..shared() };
-    (projection, NonlocalGroups { step, cover, window, ..NonlocalGroups::video() })
+    let usual = NonlocalGroups::video();
+    let (patches, across_from) =
+        if softness < SHARP { (SHARP_PATCHES, 80) } else { (usual.patches, usual.across_from) };
+    let groups = NonlocalGroups {
+        patches,
+        across_from,
+        group_size: if effort == Effort::Low { 24 } else { usual.group_size },
+        step: if own < 0.5 { step - 1 } else { step },
+        focus: focus * own.max(0.0),
+        window,
+        relaxation,
+        strength,
+        motion,
+        opening: Opening { calls: rounds, motion: first_motion, leak: first_leak },
+        filter: GroupFilter { contrast, misfit, leak, ..usual.filter },
+        ..usual
+    };
+    (projection, groups)
+}
+
+/// For any camera of several frames. Nothing is known of its errors, so it is treated as half soft.
+pub fn frames(effort: Effort, scene: Shape) -> (Projection, NonlocalGroups) {
+    schedule(effort, scene.frames, RIG_SOFTNESS / 2.0)
 }
 
 /// For coded-exposure masks.
 pub fn video(effort: Effort, camera: &TemporalMask) -> (Projection, NonlocalGroups) {
-    let (projection, groups) = frames(effort);
-    // Behind soft masks, errors of motion hardly show in the readings, and take more to remove.
-    let softness = camera.softness();
+    let scene = camera.scene_shape();
+    let (projection, groups) = schedule(effort, scene.frames, camera.softness());
     let projection = Projection {
-        window: window(camera.scene_shape()),
+        window: window(scene),
         non_negative: camera.is_of_light(),
-        noise_floor: 0.1 + 0.6 * softness,
-        first_sigma: projection.first_sigma * (1.25 + 2.0 * softness),
-        last_sigma: projection.last_sigma * (1.2 + 0.3 * softness),
-        momentum: projection.momentum + 0.25 * softness,
-        doubt: 4.0,
         // The errors of one mask that slides add up along its path, into stripes.
-        smoothing: 0.09 * (likeness(camera) - 0.15).max(0.0),
-        // Whole turns of the eight patches.
-        rounds: projection.rounds + 8 * (softness * projection.rounds as f32 / 8.0) as usize,
+        smoothing: 0.09 * (camera.neighbour_correlation() - 0.15).max(0.0),
         ..projection
     };
-    let filter = GroupFilter {
-        contrast: 0.27,
-        misfit: 0.36 + 0.25 * softness,
-        leak: 0.05 - 0.04 * softness,
-        ..groups.filter
-    };
-    let (exposure, motion) = (Some(camera.scene_shape().frames), 0.2 + 0.25 * softness);
-    (projection, NonlocalGroups { exposure, motion, filter, ..groups })
-}
-
-fn shared() -> Projection {
-    Projection { by_contrast: true, final_projection: true, ..Projection::default() }
-}
-
-/// The correlation between the first two masks: about 0.6 for a soft one that slides by a pixel.
-fn likeness(camera: &TemporalMask) -> f32 {
-    let mut masks = camera.masks().frames();
-    let Some((first, second)) = masks.next().zip(masks.next()) else { return 0.0 };
-    let level = vector::sum(first) / first.len() as f64;
-    let covariance = |other| vector::sum_pairs(first, other, |a, b| (a - level) * (b - level));
-    (covariance(second) / covariance(first).max(f64::MIN_POSITIVE)).min(1.0) as f32
+    (projection, NonlocalGroups { exposure: Some(scene.frames), ..groups })
 }

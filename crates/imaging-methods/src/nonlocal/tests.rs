@@ -96,6 +96,19 @@ fn the_default_for_stills_keeps_up_with_tv_under_heavy_noise() {
 }
 
 #[test]
+fn every_effort_has_valid_settings_for_any_masks() {
+    for &(_, effort) in Effort::ALL {
+        for (frames, cell) in [(1, 1), (3, 1), (5, 2), (8, 1), (8, 8), (20, 3)] {
+            let shape = Shape::video(frames, 32, 32);
+            let cells = spi_core::random::white_noise(shape.len(), 1);
+            let open = |t, y, x| f32::from(cells[(t * 32 + y / cell) * 32 + x / cell] > 0.0);
+            let masks = TemporalMask::new(spi_core::Stack::from_fn(shape, open).unwrap()).unwrap();
+            assert_eq!(at(effort).plan(Arc::new(masks)).unwrap().scene_shape(), shape);
+        }
+    }
+}
+
+#[test]
 fn efforts_parse_from_their_names() {
     for &(_, effort) in Effort::ALL {
         assert_eq!(effort.to_string().to_uppercase().parse(), Ok(effort));

@@ -125,7 +125,7 @@ impl Method {
 
     /// The peak of the method's own arrays for scenes of so many `values`, with a fifth to spare.
     fn bytes(self, values: usize) -> u64 {
-        (values as u64).saturating_mul(if self == Self::Nonlocal { 72 } else { 48 })
+        (values as u64).saturating_mul(if self == Self::Nonlocal { 88 } else { 48 })
     }
 
     /// The method for one window of whole snapshots, with at most `table` bytes of tables.
