@@ -13,7 +13,7 @@ pub enum Effort {
     Medium,
     /// `high`: about three times the default's time.
     High,
-    /// `highest`: about ten times the default's time.
+    /// `highest`: about nine times the default's time.
     Highest,
 }
 

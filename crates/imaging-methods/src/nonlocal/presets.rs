@@ -46,9 +46,9 @@ const SOFTEST: Tuning = [0.96, -2.25, 0.75, 1.0, 0.45, 0.45, 0.01, 0.02, 0.27, 0
 fn schedule(effort: Effort, frames: usize, softness: f32) -> (Projection, NonlocalGroups) {
     let (tuning, rounds, focus, step, window) = match effort {
         Effort::Low => (LOW, 8.0, 1.5, 7, Shape::video(9, 10, 16)),
-        Effort::Medium => (MEDIUM, 24.0, 1.25, 6, Shape::video(9, 10, 16)),
+        Effort::Medium => (MEDIUM, 24.0, 1.4, 6, Shape::video(9, 10, 16)),
         Effort::High => (HIGH, 60.0, 0.9, 6, Shape::video(9, 20, 32)),
-        Effort::Highest => (HIGH, 120.0, 0.0, 5, Shape::video(11, 20, 32)),
+        Effort::Highest => (HIGH, 60.0, 0.0, 4, Shape::video(11, 20, 32)),
     };
     // The shares that `SOFT` and `FEW` have in the settings, and that of the effort's own.
     let soft = (softness / RIG_SOFTNESS).min(1.0);
@@ -82,6 +82,8 @@ fn schedule(effort: Effort, frames: usize, softness: f32) -> (Projection, Nonloc
         across_from,
         group_size: if effort == Effort::Low { 24 } else { usual.group_size },
         step: if own < 0.5 { step - 1 } else { step },
+        // More rounds than those of `High` gain nothing, but more groups in each do.
+        cover: if effort == Effort::Highest { 4 } else { usual.cover },
         focus: focus * own.max(0.0),
         window,
         relaxation,
