@@ -16,7 +16,7 @@ const VIDEO_PATCHES: &[Shape] = &[
     Shape::video(1, 10, 10),
 ];
 const STILL_PATCHES: &[Shape] =
-    &[Shape::image(6, 6), Shape::image(4, 4), Shape::image(7, 7), Shape::image(5, 5)];
+    &[Shape::image(6, 6), Shape::image(5, 5), Shape::image(8, 8), Shape::image(4, 4)];
 
 /// How patches are gathered into groups. Start from [`video`](Self::video) or
 /// [`still`](Self::still); the [module](super) has an example.
@@ -50,7 +50,8 @@ pub struct NonlocalGroups {
     /// Patches of at least this many pixels are filtered across their group, and smaller ones within
     /// each patch. The two ways pass different detail, so taking turns converges faster than either.
     pub across_from: usize,
-    /// From 0 to 2: noisy − guide is multiplied by this. A projection solver converges faster a little above 1.
+    /// From 0 to 2: noisy − guide is multiplied by this. A little above 1, a projection solver converges
+    /// faster where the denoiser passes little of its step, as behind half-open masks, and diverges elsewhere.
     pub relaxation: f32,
     /// A factor on τ. Where τ follows contrast and misfit closely, σ hardly changes it.
     pub strength: f32,

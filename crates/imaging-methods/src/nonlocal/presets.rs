@@ -3,6 +3,7 @@
 use super::Effort;
 use cs_solvers::Projection;
 use gmm_recon::nonlocal::{GroupFilter, NonlocalGroups, Opening};
+use imaging_kernels::vector;
 use spi_core::{LinearOperator, Shape, TemporalMask};
 
 /// The most snapshots solved together, and the most pixels that several may hold in all.
@@ -96,15 +97,43 @@ fn schedule(effort: Effort, frames: usize, softness: f32) -> (Projection, Nonloc
     (projection, groups)
 }
 
-/// For any camera of several frames. Nothing is known of its errors, so it is treated as half soft.
+/// Lowers relaxation and momentum where they would make the rounds swing ever wider.
+///
+/// A share `smooth` of a projection's step is smooth, and passes the denoiser whole, as the leak does.
+/// If g passes in all, rounds with full feedback are stable while (1.5·g − 1)(1 + 2·momentum) < 1.
+fn steadied(
+    (projection, groups): (Projection, NonlocalGroups),
+    smooth: f32,
+) -> (Projection, NonlocalGroups) {
+    // The filter itself passes about this much more.
+    const FILTERED: f32 = 0.1;
+    // With that, this much is stable at any momentum that is used.
+    const MOST_PASSED: f32 = 0.82;
+    let smooth = smooth * (1.0 - groups.motion) / (1.0 - groups.motion * smooth);
+    let passed = smooth + (1.0 - smooth) * groups.filter.leak;
+    let relaxation = groups.relaxation.min(MOST_PASSED / passed).max(1.0);
+    let swing = (1.5 * (relaxation * passed + FILTERED).min(1.0) - 1.0).max(f32::EPSILON);
+    let momentum = projection.momentum.min((swing.recip() - 1.0) / 2.0);
+    (Projection { momentum, ..projection }, NonlocalGroups { relaxation, ..groups })
+}
+
+/// For any camera of several frames. Nothing is known of its errors, so it is treated as half soft,
+/// and as if all of each step were smooth.
 pub fn frames(effort: Effort, scene: Shape) -> (Projection, NonlocalGroups) {
-    schedule(effort, scene.frames, RIG_SOFTNESS / 2.0)
+    steadied(schedule(effort, scene.frames, RIG_SOFTNESS / 2.0), 1.0)
 }
 
 /// For coded-exposure masks.
 pub fn video(effort: Effort, camera: &TemporalMask) -> (Projection, NonlocalGroups) {
     let scene = camera.scene_shape();
-    let (projection, groups) = schedule(effort, scene.frames, camera.softness());
+    let (masks, softness) = (camera.masks().data(), camera.softness());
+    // The masks' mean is smooth. So is the rest, where they stay alike over several pixels.
+    let energy = masks.len() as f64 * vector::dot(masks, masks);
+    let even = (vector::sum(masks).powi(2) / energy.max(f64::MIN_POSITIVE)) as f32;
+    let smooth = (even + (1.0 - even) * softness.powi(4)).min(1.0);
+    // Masks that are well over half open hide motion as soft ones do.
+    let softness = softness.max(1.6 * (even - 0.55));
+    let (projection, groups) = steadied(schedule(effort, scene.frames, softness), smooth);
     let projection = Projection {
         window: window(scene),
         non_negative: camera.is_of_light(),

@@ -96,6 +96,21 @@ fn the_default_for_stills_keeps_up_with_tv_under_heavy_noise() {
 }
 
 #[test]
+fn masks_that_are_mostly_open_do_not_make_the_rounds_swing() {
+    let shape = Shape::video(8, 48, 48);
+    let (truth, draws) =
+        (scenes::moving(shape, 2).unwrap(), spi_core::random::white_noise(shape.len(), 1));
+    let open = draws.iter().map(|&draw| f32::from(draw > -1.2)).collect();
+    let camera = Arc::new(TemporalMask::new(spi_core::Stack::new(shape, open).unwrap()).unwrap());
+    let snapshot = camera.measure(truth.data()).unwrap();
+    let start = solve(GmmOffline::default().plan(camera.clone()).unwrap(), &snapshot);
+    for effort in [Effort::Low, Effort::Medium, Effort::High] {
+        let ours = solve(at(effort).plan(camera.clone()).unwrap(), &snapshot);
+        assert!(psnr(truth.data(), &ours) > psnr(truth.data(), &start), "{effort}");
+    }
+}
+
+#[test]
 fn every_effort_has_valid_settings_for_any_masks() {
     for &(_, effort) in Effort::ALL {
         for (frames, cell) in [(1, 1), (3, 1), (5, 2), (8, 1), (8, 8), (20, 3)] {
