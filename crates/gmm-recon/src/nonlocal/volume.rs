@@ -14,6 +14,9 @@ const UNCERTAINTY_FLOOR: f32 = 0.17;
 const FULL_ROUNDS: usize = 2;
 /// The least share of the rounds that a reference takes part in.
 const LEAST_SHARE: f32 = 0.25;
+/// In place of a relaxation above 1, at pixels that are open in nearly every frame. The groups pass
+/// the whole step of a region of those, so more would make it swing.
+const OPEN_GAIN: f32 = 0.8;
 /// Distances saturate where patches differ by this many σ on average. Such patches help no filter.
 const FARTHEST: f32 = 32.0;
 
@@ -79,7 +82,7 @@ impl Volume {
             self.inputs.features.par_chunks_mut(stride),
         );
         let rows = rows.into_par_iter().enumerate();
-        let (motion, leak, relaxed) = (round.motion, round.leak, scale * settings.relaxation);
+        let (leak, relaxed) = (round.leak, scale * settings.relaxation);
         let side = settings.feature_side();
         let gain = scale * f32::from(u16::MAX) / (4.0 * FARTHEST * round.taps.len() as f32);
         parallel::for_each(len, rows, |(row, (guides, residuals, features))| {
@@ -96,7 +99,7 @@ impl Volume {
                 if let Some(exposure) = settings.exposure {
                     for first in (0..frames).step_by(exposure) {
                         let frames = first..frames.min(first + exposure);
-                        apportion(layout, residuals, frames, row, (uncertainty, floor), motion);
+                        apportion(round, residuals, frames, row, (uncertainty, floor));
                     }
                 }
                 for frame in 0..frames {
@@ -142,16 +145,19 @@ fn describe(features: &mut [i16], [own, below]: [&[f32]; 2], side: usize, gain: 
 /// and is the projection for errors of covariance C = diag(d) − `motion`·ddᵀ/Σd.
 #[inline(always)]
 fn apportion(
-    layout: &Layout,
+    round: &Round,
     residuals: &mut [f32],
     frames: std::ops::Range<usize>,
     row: usize,
     (uncertainty, floor): (&[f32], f32),
-    motion: f32,
 ) {
+    let (layout, motion, relaxation) = (&round.layout, round.motion, round.settings.relaxation);
+    let open_gain = if relaxation > 1.0 { OPEN_GAIN / relaxation } else { 1.0 };
+    let nearly_all = 0.9 * frames.len() as f32;
     for column in (0..layout.scene.width).step_by(SPAN) {
         let (mut plain, mut weighted) = ([0.0; SPAN], [1e-30; SPAN]);
         let (mut sums, mut totals) = ([0.0; SPAN], [1e-30; SPAN]);
+        let mut levels = [0.0; SPAN];
         let len = SPAN.min(layout.scene.width - column);
         let uncertainties = |frame| &uncertainty[layout.source(frame, row)][column..][..len];
         for frame in frames.clone() {
@@ -159,6 +165,7 @@ fn apportion(
                 (&residuals[frame * layout.frame_stride + column..][..len], uncertainties(frame));
             for i in 0..len {
                 let (r, d) = (residuals[i], uncertainties[i] + floor);
+                levels[i] += r;
                 plain[i] += r * r;
                 weighted[i] += r * r * d;
                 sums[i] += r * d;
@@ -166,8 +173,11 @@ fn apportion(
             }
         }
         let steady: [f32; SPAN] = std::array::from_fn(|i| motion * sums[i] / totals[i]);
-        let ratios: [f32; SPAN] =
-            std::array::from_fn(|i| plain[i] / (weighted[i] - steady[i] * sums[i]));
+        let ratios: [f32; SPAN] = std::array::from_fn(|i| {
+            let is_open = levels[i] * levels[i] > nearly_all * plain[i];
+            let gain = if is_open { open_gain } else { 1.0 };
+            gain * plain[i] / (weighted[i] - steady[i] * sums[i])
+        });
         for frame in frames.clone() {
             let (residuals, uncertainties) = (
                 &mut residuals[frame * layout.frame_stride + column..][..len],

@@ -96,17 +96,21 @@ fn the_default_for_stills_keeps_up_with_tv_under_heavy_noise() {
 }
 
 #[test]
-fn masks_that_are_mostly_open_do_not_make_the_rounds_swing() {
+fn masks_that_are_mostly_or_partly_open_do_not_make_the_rounds_swing() {
     let shape = Shape::video(8, 48, 48);
-    let (truth, draws) =
-        (scenes::moving(shape, 2).unwrap(), spi_core::random::white_noise(shape.len(), 1));
-    let open = draws.iter().map(|&draw| f32::from(draw > -1.2)).collect();
-    let camera = Arc::new(TemporalMask::new(spi_core::Stack::new(shape, open).unwrap()).unwrap());
-    let snapshot = camera.measure(truth.data()).unwrap();
-    let start = solve(GmmOffline::default().plan(camera.clone()).unwrap(), &snapshot);
-    for effort in [Effort::Low, Effort::Medium, Effort::High] {
-        let ours = solve(at(effort).plan(camera.clone()).unwrap(), &snapshot);
-        assert!(psnr(truth.data(), &ours) > psnr(truth.data(), &start), "{effort}");
+    let truth = scenes::moving(shape, 2).unwrap().into_data();
+    let draws = spi_core::random::white_noise(shape.len(), 1);
+    // 85% open; and half open, but for a strip that the masks miss.
+    for (least, strip) in [(-1.2, 0), (0.0, 4)] {
+        let open = |t, y, x| f32::from(x < strip || draws[(t * 48 + y) * 48 + x] > least);
+        let masks = spi_core::Stack::from_fn(shape, open).unwrap();
+        let camera = Arc::new(TemporalMask::new(masks).unwrap());
+        let snapshot = camera.measure(&truth).unwrap();
+        let start = solve(GmmOffline::default().plan(camera.clone()).unwrap(), &snapshot);
+        for effort in [Effort::Low, Effort::Medium, Effort::High] {
+            let ours = solve(at(effort).plan(camera.clone()).unwrap(), &snapshot);
+            assert!(psnr(&truth, &ours) > psnr(&truth, &start), "{effort}, {strip}");
+        }
     }
 }
 
